@@ -1,0 +1,55 @@
+#include "base/cuda_device.hpp"
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/cuda_error.hpp"
+
+namespace lockstep {
+
+CudaDevice::CudaDevice(int ordinal) : ordinal_(ordinal) {
+  LOCKSTEP_CUDA(cudaSetDevice(ordinal));
+  LOCKSTEP_CUDA(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
+}
+
+CudaDevice::~CudaDevice() { cudaStreamDestroy(stream_); }
+
+Device::Allocation CudaDevice::allocate(std::size_t bytes) {
+  void* memory = nullptr;
+  LOCKSTEP_CUDA(cudaMalloc(&memory, std::max<std::size_t>(bytes, 1)));
+  return {memory, [](void* owned) { cudaFree(owned); }};
+}
+
+void CudaDevice::upload(void* to, const void* from, std::size_t bytes) {
+  LOCKSTEP_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream_));
+  drain();
+}
+
+void CudaDevice::download(void* to, const void* from, std::size_t bytes) {
+  LOCKSTEP_CUDA(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, stream_));
+  drain();
+}
+
+void CudaDevice::fill(void* to, std::uint8_t value, std::size_t bytes) {
+  LOCKSTEP_CUDA(cudaMemsetAsync(to, value, bytes, stream_));
+  drain();
+}
+
+void CudaDevice::drain() {
+  // cudaStreamSynchronize would spin, and starve NCCL's proxy thread where it shares the core.
+  for (const Backoff backoff; cudaStreamQuery(stream_) == cudaErrorNotReady;) backoff.pause();
+  LOCKSTEP_CUDA(cudaStreamQuery(stream_));
+}
+
+int CudaDevice::attribute(cudaDeviceAttr which) const {
+  int value = 0;
+  LOCKSTEP_CUDA(cudaDeviceGetAttribute(&value, which, ordinal_));
+  return value;
+}
+
+void load_kernel(const void* kernel) {
+  cudaFuncAttributes attributes{};
+  LOCKSTEP_CUDA(cudaFuncGetAttributes(&attributes, kernel));
+}
+
+}  // namespace lockstep

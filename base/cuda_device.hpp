@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "base/device.hpp"
+
+namespace lockstep {
+
+/// A GPU with a stream of its own. It becomes the calling thread's current device.
+class CudaDevice final : public Device {
+ public:
+  explicit CudaDevice(int ordinal);
+  ~CudaDevice() override;
+
+  Allocation allocate(std::size_t bytes) override;
+  void upload(void* to, const void* from, std::size_t bytes) override;
+  void download(void* to, const void* from, std::size_t bytes) override;
+  void fill(void* to, std::uint8_t value, std::size_t bytes) override;
+  void drain() override;
+  [[nodiscard]] void* stream() const override { return stream_; }
+
+  [[nodiscard]] int ordinal() const { return ordinal_; }
+  [[nodiscard]] int attribute(cudaDeviceAttr which) const;
+
+ private:
+  int ordinal_;
+  cudaStream_t stream_ = nullptr;
+};
+
+inline cudaStream_t cuda_stream(const Device& device) {
+  return static_cast<cudaStream_t>(device.stream());
+}
+
+/// Loads a kernel now. Loading it at its first launch can deadlock behind a kernel that spins.
+void load_kernel(const void* kernel);
+
+template <class... Parameters>
+void load_kernel(void (*kernel)(Parameters...)) {
+  load_kernel(reinterpret_cast<const void*>(kernel));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,84 @@
+#include "base/file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <cstdio>
+
+#include "base/error.hpp"
+
+namespace lockstep {
+
+namespace fs = std::filesystem;
+
+MappedFile::MappedFile(const fs::path& path) {
+  const std::string failure = "cannot read " + path.string();
+  // Without O_NONBLOCK, opening a FIFO would wait for a writer.
+  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status {};
+  if (!file.is_open() || ::fstat(file.get(), &status) != 0) throw UsageError(with_errno(failure));
+  if (!S_ISREG(status.st_mode)) throw UsageError(failure + ": it is not a regular file");
+  size_ = static_cast<std::size_t>(status.st_size);
+  if (size_ == 0) return;
+  void* mapping = ::mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (mapping == MAP_FAILED) throw UsageError(with_errno(failure));
+  data_.reset(static_cast<const std::byte*>(mapping),
+              [mapping, size = size_](const std::byte*) { ::munmap(mapping, size); });
+}
+
+PendingFile::PendingFile(const fs::path& path) {
+  // Write through a symbolic link, and never rename over a device or a folder.
+  std::error_code error;
+  path_ = fs::weakly_canonical(fs::absolute(path, error), error);
+  if (error) throw UsageError(fmt::format("cannot write {}: {}", path.string(), error.message()));
+  if (fs::exists(path_, error) && !fs::is_regular_file(path_, error)) {
+    throw UsageError(fmt::format("cannot write {}: it is not a regular file", path.string()));
+  }
+  temporary_ = path_.parent_path() / fmt::format(".lockstep-{}-{}", ::getpid(), fmt::ptr(this));
+
+  // A file without a name leaves nothing behind when its process is killed.
+  constexpr mode_t kMode = 0666;
+  file_ = Descriptor(::open(path_.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kMode));
+  if (file_.is_open()) return;
+  file_ = Descriptor(::open(temporary_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, kMode));
+  if (!file_.is_open()) fail();
+  named_ = true;
+}
+
+PendingFile::~PendingFile() {
+  if (named_) ::unlink(temporary_.c_str());
+}
+
+void PendingFile::write_at(std::size_t offset, std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written =
+        ::pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (written < 0) fail();
+    offset += static_cast<std::size_t>(written);
+    bytes = bytes.subspan(static_cast<std::size_t>(written));
+  }
+}
+
+void PendingFile::commit() {
+  if (!named_) {
+    const std::string self = fmt::format("/proc/self/fd/{}", file_.get());
+    if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
+      fail();
+    }
+    named_ = true;
+  }
+  if (std::rename(temporary_.c_str(), path_.c_str()) != 0) fail();
+  named_ = false;
+}
+
+void PendingFile::fail() const { throw UsageError(with_errno("cannot write " + path_.string())); }
+
+void replace_file(const fs::path& path, std::string_view content) {
+  PendingFile file(path);
+  file.write_at(0, std::as_bytes(std::span(content)));
+  file.commit();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/descriptor.hpp"
+
+namespace lockstep {
+
+/// A regular file, mapped read-only. Copies share the mapping.
+class MappedFile {
+ public:
+  /// Throws UsageError if the file can't be read.
+  explicit MappedFile(const std::filesystem::path& path);
+
+  [[nodiscard]] std::span<const std::byte> bytes() const { return {data_.get(), size_}; }
+
+ private:
+  std::shared_ptr<const std::byte> data_;
+  std::size_t size_ = 0;
+};
+
+/// A file that takes its name only once it is whole. Until commit(), whatever had that name is
+/// untouched. Every failure is a UsageError.
+class PendingFile {
+ public:
+  explicit PendingFile(const std::filesystem::path& path);
+  PendingFile(const PendingFile&) = delete;
+  PendingFile& operator=(const PendingFile&) = delete;
+  ~PendingFile();
+
+  void write_at(std::size_t offset, std::span<const std::byte> bytes);
+  void commit();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;
+  Descriptor file_;
+  bool named_ = false;
+};
+
+/// Replaces a file's content in one step.
+void replace_file(const std::filesystem::path& path, std::string_view content);
+
+}  // namespace lockstep

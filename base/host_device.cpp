@@ -1,0 +1,34 @@
+#include "base/host_device.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/portable.hpp"
+
+namespace lockstep {
+
+Device::Allocation HostDevice::allocate(std::size_t bytes) {
+  constexpr std::size_t kAlignment = 256;
+  void* memory = std::aligned_alloc(kAlignment, round_up(std::max(bytes, kAlignment), kAlignment));
+  if (memory == nullptr) {
+    throw MachineError(fmt::format("out of memory for {} bytes; try a smaller shape", bytes));
+  }
+  return {memory, std::free};
+}
+
+void HostDevice::upload(void* to, const void* from, std::size_t bytes) {
+  std::copy_n(static_cast<const std::byte*>(from), bytes, static_cast<std::byte*>(to));
+}
+
+void HostDevice::download(void* to, const void* from, std::size_t bytes) {
+  upload(to, from, bytes);
+}
+
+void HostDevice::fill(void* to, std::uint8_t value, std::size_t bytes) {
+  std::fill_n(static_cast<std::uint8_t*>(to), bytes, value);
+}
+
+}  // namespace lockstep

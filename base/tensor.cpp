@@ -1,0 +1,137 @@
+#include "base/tensor.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <limits>
+
+#include "base/bf16.hpp"
+
+namespace lockstep {
+namespace {
+
+static_assert(std::endian::native == std::endian::little, "tensor files are little-endian");
+
+enum class Family { boolean, natural, integer, real };
+
+struct TypeTraits {
+  std::string_view name;
+  std::size_t size;
+  Family family;
+};
+
+// In the order of DType.
+constexpr std::array<TypeTraits, 13> kTypes{{
+    {"BOOL", 1, Family::boolean},
+    {"U8", 1, Family::natural},
+    {"I8", 1, Family::integer},
+    {"U16", 2, Family::natural},
+    {"I16", 2, Family::integer},
+    {"U32", 4, Family::natural},
+    {"I32", 4, Family::integer},
+    {"U64", 8, Family::natural},
+    {"I64", 8, Family::integer},
+    {"F16", 2, Family::real},
+    {"BF16", 2, Family::real},
+    {"F32", 4, Family::real},
+    {"F64", 8, Family::real},
+}};
+
+const TypeTraits& traits(DType type) { return kTypes.at(static_cast<std::size_t>(type)); }
+
+float widen_half(std::uint64_t bits) {
+  const int exponent = static_cast<int>((bits >> 10) & 0x1F);
+  const auto fraction = static_cast<float>(bits & 0x3FF);
+  float magnitude = std::ldexp(exponent == 0 ? fraction * 2 : fraction + 1024, exponent - 25);
+  if (exponent == 0x1F) magnitude = fraction == 0 ? INFINITY : NAN;
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
+}  // namespace
+
+std::string_view name_of(DType type) { return traits(type).name; }
+
+std::optional<DType> dtype_named(std::string_view name) {
+  for (std::size_t index = 0; index < kTypes.size(); ++index) {
+    if (kTypes.at(index).name == name) return static_cast<DType>(index);
+  }
+  return std::nullopt;
+}
+
+std::size_t size_of(DType type) { return traits(type).size; }
+
+bool is_float(DType type) { return traits(type).family == Family::real; }
+
+bool is_integer(DType type) { return !is_float(type) && type != DType::boolean; }
+
+std::size_t TensorSpec::count() const {
+  std::size_t count = 1;
+  for (const std::int64_t extent : shape) count *= static_cast<std::size_t>(extent);
+  return count;
+}
+
+Extents TensorSpec::coordinates(std::size_t index) const {
+  Extents coordinates(shape.size());
+  auto rest = static_cast<std::int64_t>(index);
+  for (std::size_t axis = shape.size(); axis-- > 0; rest /= shape[axis]) {
+    coordinates[axis] = rest % shape[axis];
+  }
+  return coordinates;
+}
+
+std::string TensorSpec::describe() const {
+  return fmt::format("{} [{}]", name_of(type), fmt::join(shape, ", "));
+}
+
+std::string TensorSpec::element_name(std::size_t index) const {
+  return shape.empty() ? name : fmt::format("{}[{}]", name, fmt::join(coordinates(index), ", "));
+}
+
+std::uint64_t TensorView::bits(std::size_t index) const {
+  const auto& [name, size, family] = traits(spec->type);
+  std::uint64_t bits = 0;
+  std::memcpy(&bits, &data[index * size], size);
+  if (family != Family::integer) return bits;
+  const std::size_t spare = 64 - 8 * size;
+  return static_cast<std::uint64_t>(static_cast<std::int64_t>(bits << spare) >> spare);
+}
+
+std::int64_t TensorView::integer(std::size_t index) const {
+  const auto value = static_cast<std::int64_t>(bits(index));
+  return spec->type == DType::u64 && value < 0 ? std::numeric_limits<std::int64_t>::max() : value;
+}
+
+float TensorView::real(std::size_t index) const {
+  switch (spec->type) {
+    case DType::f16:
+      return widen_half(bits(index));
+    case DType::bf16:
+      return widen(static_cast<Bf16>(bits(index)));
+    case DType::f32:
+      return std::bit_cast<float>(static_cast<std::uint32_t>(bits(index)));
+    case DType::f64:
+      return static_cast<float>(std::bit_cast<double>(bits(index)));
+    default:
+      return static_cast<float>(integer(index));
+  }
+}
+
+std::string TensorView::text(std::size_t index) const {
+  if (traits(spec->type).family == Family::integer) return fmt::to_string(integer(index));
+  if (!is_float(spec->type)) return fmt::to_string(bits(index));
+  if (std::isnan(real(index))) return fmt::format("nan({:#x})", bits(index));
+  if (spec->type == DType::f64) return fmt::to_string(std::bit_cast<double>(bits(index)));
+  return fmt::to_string(real(index));
+}
+
+std::optional<std::size_t> first_difference(const TensorView& left, const TensorView& right) {
+  if (std::ranges::equal(left.data, right.data)) return std::nullopt;
+  const auto differs = std::ranges::mismatch(left.data, right.data).in1;
+  return static_cast<std::size_t>(differs - left.data.begin()) / size_of(left.spec->type);
+}
+
+}  // namespace lockstep

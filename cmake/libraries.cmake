@@ -1,0 +1,42 @@
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CUDA_STANDARD 20)
+
+# The flags of every target. The contract rounds each operation on its own, so neither compiler
+# may fuse a multiplication with an addition.
+add_library(lockstep_flags INTERFACE)
+target_include_directories(lockstep_flags INTERFACE ${PROJECT_SOURCE_DIR})
+set(cxx_flags -ffp-contract=off -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+set(cuda_flags -fmad=false --expt-relaxed-constexpr
+    -Xcompiler=-ffp-contract=off,-Wall,-Wextra,-Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  list(APPEND cxx_flags -Wno-restrict) # GCC 12 sees an overlap in std::string that is not there.
+endif()
+if(LOCKSTEP_WERROR)
+  list(APPEND cxx_flags -Werror)
+  list(APPEND cuda_flags -Werror=all-warnings -Xcompiler=-Werror)
+endif()
+target_compile_options(lockstep_flags INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
+
+# lockstep_sources(TARGET [SOURCES ...] [WITH_CUDA ...] [WITHOUT_CUDA ...] [USES ...])
+function(lockstep_sources target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;WITH_CUDA;WITHOUT_CUDA;USES")
+  target_sources(${target} PRIVATE ${arg_SOURCES})
+  target_link_libraries(${target} PUBLIC lockstep_flags ${arg_USES})
+  if(LOCKSTEP_HAS_CUDA)
+    target_sources(${target} PRIVATE ${arg_WITH_CUDA})
+    target_link_libraries(${target} PUBLIC CUDA::cudart_static)
+  else()
+    target_sources(${target} PRIVATE ${arg_WITHOUT_CUDA})
+  endif()
+endfunction()
+
+# Adds the library lockstep::NAME. The other arguments are those of lockstep_sources.
+function(lockstep_library name)
+  add_library(lockstep_${name} STATIC)
+  add_library(lockstep::${name} ALIAS lockstep_${name})
+  lockstep_sources(lockstep_${name} ${ARGN})
+endfunction()
