@@ -1,0 +1,11 @@
+lockstep_library(kernels
+  SOURCES bias_table.cpp selector.cpp
+          host/bias.cpp host/merge.cpp host/propose.cpp host/selector.cpp
+  WITH_CUDA cuda/launch_plan.cpp cuda/selector.cu
+  USES lockstep::base)
+
+# What only tests and benchmarks run. It is slow to compile.
+if(LOCKSTEP_HAS_CUDA)
+  lockstep_library(yardsticks SOURCES cuda/both_ranks.cu cuda/unfused.cu USES lockstep::kernels)
+  set_target_properties(lockstep_yardsticks PROPERTIES EXCLUDE_FROM_ALL TRUE)
+endif()

@@ -1,0 +1,112 @@
+#pragma once
+
+// A cache miss is known only on the device, and needs the whole GPU to read the weights. So each
+// launch brings servers along. Before each position every row places an order, which is empty for
+// a hit; once all are in, the servers fill the others in one pass. A row that hits never waits.
+
+#include "kernels/cuda/bias.cuh"
+#include "kernels/row.hpp"
+
+namespace lockstep {
+
+/// Names one position of one launch. Position p has the launch's first stamp plus p.
+using Stamp = std::uint64_t;
+
+/// An order is a stamp above a token, or above this.
+inline constexpr int kEmptyOrder = kMaxVocab;
+inline constexpr int kOrderBits = kIdBits + 1;
+
+/// A server's shared memory: the orders of one position that are not empty.
+struct ServeScratch {
+  int tokens[kMaxBatch];
+  int rows[kMaxBatch];
+  int warp_counts[kBlockWarps];
+};
+
+/// One thread of every block must call this, once. It returns the launch's first stamp.
+__device__ inline Stamp arrive(const SelectJob& job) {
+  return job.servers == 0 ? 0 : atomicAdd(job.book.arrivals, 1) / gridDim.x * kMaxDepth + 1;
+}
+
+__device__ inline auto order_of(const SelectJob& job, int row, int position) {
+  return atomically<cuda::thread_scope_device>(
+      job.book.orders[position * job.round.shape.batch + row]);
+}
+
+/// The row's earlier bias has been read by then, since its token has been chosen from it.
+__device__ inline void place_order(const SelectJob& job, Stamp first, const Row& row, int position,
+                                   bool misses) {
+  if (job.servers == 0) return;
+  order_of(job, row.index, position)
+      .store((first + position) << kOrderBits | (misses ? row.previous : kEmptyOrder),
+             cuda::memory_order_relaxed);
+}
+
+/// The block waits until every server has finished a position. False if that took too long.
+__device__ inline bool await_servers(const SelectJob& job, Stamp stamp) {
+  DeviceWait wait(job.round.patience);
+  bool in_time = true;
+  for (int server = threadIdx.x; server < job.servers; server += kBlockThreads) {
+    const auto served = atomically<cuda::thread_scope_device>(job.book.served[server]);
+    while (in_time && served.load(cuda::memory_order_relaxed) < stamp) in_time = !wait.expired();
+    cuda::atomic_thread_fence(cuda::memory_order_acquire, cuda::thread_scope_device);
+  }
+  return __syncthreads_and(in_time) != 0;
+}
+
+/// A row's order, or -1 if it took too long. The wait outlasts the exchange that it follows, so
+/// that a silent peer is reported by the exchange.
+__device__ inline int await_order(const SelectJob& job, Stamp stamp, int row, int position) {
+  Patience patience = job.round.patience;
+  patience.nanoseconds *= 2;
+  for (DeviceWait wait(patience); !wait.expired(); __nanosleep(200)) {
+    const std::uint64_t order = order_of(job, row, position).load(cuda::memory_order_relaxed);
+    if (order >> kOrderBits == stamp) return static_cast<int>(order % (1 << kOrderBits));
+  }
+  return -1;
+}
+
+/// Lists the threads' orders by row, so that every server makes the same list.
+__device__ inline int list_orders(int order, ServeScratch& scratch) {
+  const int warp = static_cast<int>(threadIdx.x / kWarpThreads);
+  const unsigned wanted = __ballot_sync(kWholeWarp, order != kEmptyOrder);
+  if (lane_id() == 0) scratch.warp_counts[warp] = __popc(wanted);
+  __syncthreads();
+  int place = __popc(wanted & cuda::ptx::get_sreg_lanemask_lt());
+  int count = 0;
+  for (int other = 0; other < kBlockWarps; ++other) {
+    if (other == warp) place += count;
+    count += scratch.warp_counts[other];
+  }
+  if (order != kEmptyOrder) {
+    scratch.tokens[place] = order;
+    scratch.rows[place] = static_cast<int>(threadIdx.x);
+  }
+  __syncthreads();
+  return count;
+}
+
+/// A server's whole launch.
+__device__ inline void serve_bias(const SelectJob& job, int server, Stamp first,
+                                  ServeScratch& scratch) {
+  const Round& round = job.round;
+  const int row = static_cast<int>(threadIdx.x);
+  for (int position = job.first_position; position < job.end_position; ++position) {
+    const Stamp stamp = first + position;
+    const int order =
+        row < round.shape.batch ? await_order(job, stamp, row, position) : kEmptyOrder;
+    if (__syncthreads_or(order < 0) != 0) return;
+    const int count = list_orders(order, scratch);
+    if (count == 0) continue;
+
+    fill_orders(round.bias, {scratch.tokens, scratch.rows, count, round.computed_bias}, server,
+                job.servers);
+    __syncthreads();
+    if (threadIdx.x == 0) {
+      atomically<cuda::thread_scope_device>(job.book.served[server])
+          .store(stamp, cuda::memory_order_release);
+    }
+  }
+}
+
+}  // namespace lockstep

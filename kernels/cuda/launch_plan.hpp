@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "base/cuda_device.hpp"
+#include "kernels/cuda/geometry.hpp"
+
+namespace lockstep {
+
+/// The grid for one kernel and shape, and the memory through which its blocks talk.
+///
+/// Teams wait for servers and for the peer's teams, so every block must be resident at once,
+/// beside the peer's where the ranks share a GPU. The grid is sized for that, and loops.
+class LaunchPlan {
+ public:
+  /// Loads the kernel. `team_blocks` above 1 makes each team a cluster.
+  LaunchPlan(CudaDevice& device, const void* kernel, int team_blocks, const Round& round,
+             bool shares_gpu);
+
+  /// The job for all of a round's positions.
+  [[nodiscard]] SelectJob job(const Round& round) const;
+
+  /// `parameter` is the kernel's only one. The grid is repeated `copies` times along y.
+  void launch(const void* parameter, int copies = 1) const;
+
+ private:
+  struct Grid {
+    int teams;
+    int servers;
+  };
+
+  [[nodiscard]] Grid fit(const Round& round, bool shares_gpu) const;
+  [[nodiscard]] int resident_teams() const;
+  cudaLaunchConfig_t configure(dim3 blocks, cudaLaunchAttribute& cluster) const;
+
+  CudaDevice* device_;
+  const void* kernel_;
+  int team_blocks_;
+  Grid grid_;
+  DeviceArray<unsigned long long> arrivals_;
+  DeviceArray<std::uint64_t> orders_;
+  DeviceArray<std::uint64_t> served_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cuda/atomic>
+#include <cuda/ptx>
+
+#include "kernels/cuda/geometry.hpp"
+
+namespace lockstep {
+
+__device__ inline int lane_id() { return static_cast<int>(threadIdx.x % kWarpThreads); }
+
+template <cuda::thread_scope kScope, class T>
+__device__ cuda::atomic_ref<T, kScope> atomically(const T& word) {
+  return cuda::atomic_ref<T, kScope>(const_cast<T&>(word));
+}
+
+/// Bounds a spin by elapsed time.
+class DeviceWait {
+ public:
+  __device__ explicit DeviceWait(const Patience& patience) : patience_(patience) {}
+
+  /// Most waits end within a few polls, and those pay for nothing but a counter.
+  __device__ bool expired() {
+    if (++polls_ % kPollsPerLook != 0) return false;
+    const std::uint64_t now = cuda::ptx::get_sreg_globaltimer();
+    if (start_ == 0) start_ = now;
+    const auto [limit, abort, stall] = patience_;
+    if (atomically<cuda::thread_scope_device>(stall->happened).load(kRelaxed) != 0) return true;
+    if (now - start_ > limit) return true;
+    // The abort word is in host memory, a trip over PCIe away.
+    return abort != nullptr && polls_ % kPollsPerTrip == 0 &&
+           atomically<cuda::thread_scope_system>(*abort).load(kRelaxed) != 0;
+  }
+
+ private:
+  static constexpr auto kRelaxed = cuda::memory_order_relaxed;
+  static constexpr unsigned kPollsPerLook = 64;
+  static constexpr unsigned kPollsPerTrip = 64 * kPollsPerLook;
+
+  const Patience& patience_;
+  std::uint64_t start_ = 0;
+  unsigned polls_ = 0;
+};
+
+/// The Port of kernels/exchange.hpp on a GPU: the lanes are the threads of a converged warp.
+class WarpPort {
+ public:
+  template <class T>
+  struct PerLane {
+    T value;
+    __device__ T& operator[](int) { return value; }
+    __device__ const T& operator[](int) const { return value; }
+  };
+
+  struct Wait {
+    DeviceWait wait;
+    __device__ bool expired() { return __any_sync(kWholeWarp, wait.expired()); }
+  };
+
+  __device__ explicit WarpPort(const Patience& patience) : patience_(patience) {}
+
+  __device__ static void each(const auto& action) { action(lane_id()); }
+  __device__ static bool any(const auto& test) { return __any_sync(kWholeWarp, test(lane_id())); }
+  __device__ static bool all(const auto& test) { return __all_sync(kWholeWarp, test(lane_id())); }
+
+  // Plain system-scope accesses and no read-modify-write, which PCIe peers lack.
+  __device__ static Word load(const Word* from) {
+    Word word;
+    asm volatile("ld.relaxed.sys.global.u64 %0, [%1];" : "=l"(word) : "l"(from) : "memory");
+    return word;
+  }
+  __device__ static void store(Word* to, Word word) {
+    asm volatile("st.relaxed.sys.global.u64 [%0], %1;" : : "l"(to), "l"(word) : "memory");
+  }
+
+  __device__ Wait begin_wait() const { return {DeviceWait(patience_)}; }
+
+  __device__ void give_up(std::uint64_t awaited, std::uint64_t seen) const {
+    Stall& stall = *patience_.stall;
+    if (atomically<cuda::thread_scope_device>(stall.happened).exchange(1) != 0) return;
+    stall.awaited = awaited;
+    stall.seen = seen;
+  }
+
+ private:
+  const Patience& patience_;
+};
+
+using WarpProposal = Proposal<WarpPort>;
+
+}  // namespace lockstep

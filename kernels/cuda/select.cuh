@@ -1,0 +1,160 @@
+#pragma once
+
+// The selector's kernels, as sequences of the stages in this folder.
+
+#include "kernels/cuda/bias_service.cuh"
+#include "kernels/cuda/merge.cuh"
+#include "kernels/cuda/propose.cuh"
+#include "kernels/cuda/team.cuh"
+
+namespace lockstep {
+
+/// In place of a cache slot, for a row that does not score.
+inline constexpr int kIdle = -2;
+
+/// The shared memory of a team's member. The arrays have an entry for each of the team's rows.
+struct TeamScratch {
+  ProposeScratch propose;
+  /// Where the bias of the row's next position is. The leader writes it into every member.
+  int slots[kMaxBatch];
+  Row rows[kMaxBatch];  ///< Only the leader's are kept up to date.
+};
+
+/// A team's whole launch. If `kFused`, each position is exchanged and merged here; if not, the
+/// launch ends with the proposals in the outbox.
+template <class Team, bool kFused>
+class RowSelector {
+ public:
+  __device__ RowSelector(const SelectJob& job, TeamScratch& scratch, Stamp& stamp)
+      : job_(job),
+        round_(job.round),
+        scratch_(scratch),
+        stamp_(stamp),
+        proposer_(scratch.propose) {}
+
+  /// All of the team's rows pass a position before any goes on to the next, on both ranks and at
+  /// the servers. With one order for everyone, no wait can be part of a cycle.
+  __device__ void run() {
+    load_rows();
+    for (int position = job_.first_position; position < job_.end_position; ++position) {
+      for (int own = 0; row_at(own) < round_.shape.batch; ++own) select(own, position);
+    }
+    retire_rows();
+  }
+
+ private:
+  __device__ int row_at(int own) const { return blockIdx.x / Team::kBlocks + own * job_.teams; }
+
+  __device__ void load_rows() {
+    prefetch(0, job_.first_position);
+    const int own = static_cast<int>(threadIdx.x);
+    const bool has_row = row_at(own) < round_.shape.batch;
+    if (own == kBlockThreads - 1) stamp_ = arrive(job_);
+    if (has_row) {
+      const Row row = load_row(round_, row_at(own), job_.first_position);
+      scratch_.rows[own] = row;
+      scratch_.slots[own] = row.scores() ? round_.slot_after(row.previous) : kIdle;
+    }
+    Team::sync();
+    if (has_row && Team::member() == 0) {
+      place_order(job_, stamp_, scratch_.rows[own], job_.first_position,
+                  scratch_.slots[own] == kMiss);
+    }
+    __syncthreads();
+  }
+
+  __device__ void select(int own, int position) {
+    const int slot = scratch_.slots[own];
+    const bool decides = Team::member() == 0 && threadIdx.x < kWarpThreads;
+    bool has_bias = true;
+    if (slot == kMiss) {
+      if (Team::member() == 0) has_bias = await_servers(job_, stamp_ + position);
+      Team::sync();
+    }
+
+    Candidate mine = kNoCandidate;
+    if (slot != kIdle) {
+      mine = proposer_.propose(round_.shard, round_.logits(row_at(own), position),
+                               round_.bias_row(row_at(own), slot));
+    }
+    if (decides) {
+      decide(own, position, slot == kIdle ? scratch_.rows[own].stand_in() : mine, has_bias);
+    } else if (row_at(own + 1) < round_.shape.batch) {
+      prefetch(own + 1, position);
+    } else if (position + 1 < job_.end_position) {
+      prefetch(0, position + 1);
+    }
+    Team::sync();
+  }
+
+  /// The leader's first warp: exchange, merge, and tell the team and the servers what is next.
+  __device__ void decide(int own, int position, Candidate mine, bool has_bias) {
+    WarpPort port(round_.patience);
+    Row row = scratch_.rows[own];
+    const bool scored = row.scores();
+    if (!has_bias) {
+      port.give_up(0, 0);
+      cut_off(port, round_, row);
+    }
+    send(port, round_, row, {mine});
+
+    if constexpr (kFused) {
+      const std::uint32_t ticket = winning_ticket(round_.inputs.keys[row.index], position);
+      WarpProposal theirs{kNoCandidate};
+      receive(port, round_, row, theirs);
+      const Choice choice = merge(round_, row, ticket, mine, theirs.value);
+      const int slot = row.scores() ? choice.slot : kIdle;
+      if (scored && lane_id() < Team::kBlocks) Team::in(lane_id(), scratch_.slots[own]) = slot;
+      if (lane_id() == 0 && position + 1 < job_.end_position) {
+        place_order(job_, stamp_, row, position + 1, slot == kMiss);
+      }
+      write_outputs(round_, row, position, choice);
+    }
+    __syncwarp();
+    if (lane_id() == 0) scratch_.rows[own] = row;
+  }
+
+  /// Logits, unlike the bias, are known before the previous token is.
+  __device__ void prefetch(int own, int position) const {
+    Tile<Team>::prefetch(round_.logits(row_at(own), position), round_.shard.width);
+  }
+
+  __device__ void retire_rows() {
+    const int own = static_cast<int>(threadIdx.x);
+    if (row_at(own) >= round_.shape.batch) return;
+    if (Team::member() == 0) store_row(round_, scratch_.rows[own]);
+    atomicInc(&round_.state.done[row_at(own)], Team::kBlocks - 1);  // The last wraps it to 0.
+  }
+
+  const SelectJob& job_;
+  const Round& round_;
+  TeamScratch& scratch_;
+  Stamp& stamp_;
+  Proposer<Team> proposer_;
+};
+
+template <class Team, bool kFused>
+__device__ void run_job(const SelectJob& job) {
+  __shared__ Stamp stamp;
+  __shared__ union {
+    TeamScratch team;
+    ServeScratch server;
+  } scratch;
+
+  const int server = static_cast<int>(blockIdx.x) - job.teams * Team::kBlocks;
+  if (server < 0) {
+    RowSelector<Team, kFused>(job, scratch.team, stamp).run();
+  } else {
+    if (threadIdx.x == 0) stamp = arrive(job);
+    __syncthreads();
+    serve_bias(job, server, stamp, scratch.server);
+  }
+}
+
+template <class Team, bool kFused>
+__global__ void __launch_bounds__(kBlockThreads, kBlocksPerSm)
+    select_kernel(const __grid_constant__ SelectJob job) {
+  run_job<Team, kFused>(job);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+
+#include "base/cuda_device.hpp"
+#include "kernels/cuda/launch_plan.hpp"
+#include "kernels/selector.hpp"
+
+namespace lockstep {
+
+struct CudaSelectorOptions {
+  bool clusters = true;    ///< Use thread block clusters if the GPU has them.
+  bool shares_gpu = true;  ///< Leave room for the peer's kernel.
+  bool carried = false;    ///< The mailboxes will be.
+};
+
+[[nodiscard]] bool has_clusters(const CudaDevice& device);
+
+/// The selector on a GPU. A round is one kernel, or two a position if a link carries the mail.
+class CudaSelector final : public Selector {
+ public:
+  CudaSelector(CudaDevice& device, const SelectorOptions& options, const CudaSelectorOptions& cuda);
+
+  void prepare(Shape shape) override;
+
+ private:
+  void run(const Round& round, const Carry& carry) override;
+
+  CudaDevice* gpu_;
+  CudaSelectorOptions cuda_;
+  std::map<Shape, LaunchPlan> plans_;
+};
+
+/// The GPU's ComputeBias.
+void compute_bias_on_gpu(Device& device, const Bias& bias, const std::int32_t* tokens, int count,
+                         Bf16* rows);
+
+}  // namespace lockstep

@@ -1,0 +1,69 @@
+#include "kernels/host/merge.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+namespace lockstep {
+namespace {
+
+using Tickets = std::array<std::uint32_t, kSupport>;
+
+/// The best kSupport of two sorted lists are the winners of pairing one with the other's reverse.
+HostProposal best_of_both(const HostProposal& mine, const HostProposal& theirs) {
+  HostProposal support{};
+  for (int place = 0; place < kSupport; ++place) {
+    support[place] = std::max(mine[place], theirs[kSupport - 1 - place]);
+  }
+  return support;
+}
+
+Tickets share_tickets(const HostProposal& support, std::size_t best, float scale) {
+  Tickets tickets{};
+  const float best_score = score_of(level_in(support[best]));
+  std::ranges::transform(support, tickets.begin(), [&](Candidate candidate) {
+    return weight_of(best_score, score_of(level_in(candidate)), scale);
+  });
+  const auto total = std::accumulate(tickets.begin(), tickets.end(), std::uint64_t{0});
+  for (std::uint32_t& share : tickets) share = tickets_for(share, total);
+  tickets[best] += kTickets - std::accumulate(tickets.begin(), tickets.end(), 0U);
+  return tickets;
+}
+
+std::size_t holder_of(std::uint32_t ticket, const Tickets& tickets) {
+  std::size_t place = 0;
+  for (; ticket >= tickets[place]; ++place) ticket -= tickets[place];
+  return place;
+}
+
+}  // namespace
+
+void merge_on_host(const Round& round, Row& row, int position, const HostProposal& mine,
+                   const HostProposal& theirs) {
+  HostProposal support = best_of_both(mine, theirs);
+  std::ranges::sort(support, {}, id_in);
+  const auto best = static_cast<std::size_t>(std::ranges::max_element(support) - support.begin());
+  row.settle(level_in(support[best]));
+
+  const std::size_t cell = round.shape.cell(row.index, position);
+  std::int32_t* ids = round.outputs.ids + cell * kSupport;
+  Tickets tickets{};
+  int token = 0;
+  if (row.is_healthy()) {
+    std::size_t chosen = best;
+    if (!row.is_greedy()) {
+      tickets = share_tickets(support, best, row.scale);
+      chosen = holder_of(winning_ticket(round.inputs.keys[row.index], position), tickets);
+    }
+    token = id_in(support[chosen]);
+    std::ranges::transform(support, ids, id_in);
+  } else {
+    std::fill_n(ids, kSupport, 0);
+  }
+  std::ranges::transform(tickets, round.outputs.q + cell * kSupport, probability_of);
+  round.outputs.tokens[cell] = token;
+  round.outputs.error[cell] = row.error();
+  row.previous = round.bounded(token);
+}
+
+}  // namespace lockstep

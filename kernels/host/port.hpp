@@ -1,0 +1,65 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+
+#include "base/clock.hpp"
+#include "kernels/exchange.hpp"
+
+namespace lockstep {
+
+/// The Port of kernels/exchange.hpp on a CPU: one thread plays all the lanes.
+class HostPort {
+ public:
+  template <class T>
+  using PerLane = std::array<T, kSupport>;
+
+  class Wait {
+   public:
+    explicit Wait(const Patience& patience) : patience_(&patience) {}
+
+    [[nodiscard]] bool expired() const {
+      backoff_.pause();
+      const auto [nanoseconds, abort, stall] = *patience_;
+      return stall->happened != 0 ||
+             (abort != nullptr && __atomic_load_n(abort, __ATOMIC_RELAXED) != 0) ||
+             backoff_.waited() > std::chrono::nanoseconds(nanoseconds);
+    }
+
+   private:
+    const Patience* patience_;
+    Backoff backoff_;
+  };
+
+  explicit HostPort(const Patience& patience) : patience_(patience) {}
+
+  static void each(const auto& action) {
+    for (int lane = 0; lane < kSupport; ++lane) action(lane);
+  }
+  static bool any(const auto& test) {
+    bool found = false;
+    each([&](int lane) { found |= test(lane); });
+    return found;
+  }
+  static bool all(const auto& test) {
+    return !any([&](int lane) { return !test(lane); });
+  }
+
+  static Word load(const Word* from) { return __atomic_load_n(from, __ATOMIC_ACQUIRE); }
+  // NOLINTNEXTLINE(readability-non-const-parameter): the built-in writes through it.
+  static void store(Word* to, Word word) { __atomic_store_n(to, word, __ATOMIC_RELEASE); }
+
+  [[nodiscard]] Wait begin_wait() const { return Wait(patience_); }
+
+  void give_up(std::uint64_t awaited, std::uint64_t seen) const {
+    if (patience_.stall->happened == 0) *patience_.stall = {1, awaited, seen};
+  }
+
+ private:
+  Patience patience_;
+};
+
+using HostProposal = Proposal<HostPort>;
+
+}  // namespace lockstep

@@ -1,0 +1,61 @@
+#include "kernels/host/selector.hpp"
+
+#include "kernels/host/merge.hpp"
+
+namespace lockstep {
+
+HostSelector::HostSelector(Device& device, const SelectorOptions& options)
+    : Selector(device, options), proposer_(options.shard), proposals_(options.largest.batch) {
+  rows_.reserve(options.largest.batch);
+  orders_.reserve(options.largest.batch);
+}
+
+void HostSelector::run(const Round& round, const Carry& carry) {
+  HostPort port(round.patience);
+  rows_.clear();
+  for (int index = 0; index < round.shape.batch; ++index) {
+    rows_.push_back(load_row(round, index, 0));
+    ++round.state.done[index];  // The thread is each row's only block.
+  }
+
+  for (int position = 0; position < round.shape.depth; ++position) {
+    compute_missing_bias(round);
+    for (const Row& row : rows_) {
+      proposals_[row.index] = propose(round, row, position);
+      send(port, round, row, proposals_[row.index]);
+    }
+    if (round.mail.carried) carry();
+    for (Row& row : rows_) {
+      HostProposal theirs{};
+      receive(port, round, row, theirs);
+      merge_on_host(round, row, position, proposals_[row.index], theirs);
+    }
+  }
+
+  for (const Row& row : rows_) {
+    store_row(round, row);
+    --round.state.done[row.index];
+  }
+}
+
+void HostSelector::compute_missing_bias(const Round& round) {
+  orders_.clear();
+  for (const Row& row : rows_) {
+    if (row.scores() && round.slot_after(row.previous) == kMiss) {
+      orders_.push_back({row.previous, round.computed_bias + row.index * round.bias.stride()});
+    }
+  }
+  compute_bias_rows(round.bias, orders_);
+}
+
+HostProposal HostSelector::propose(const Round& round, const Row& row, int position) {
+  if (row.scores()) {
+    return proposer_.propose(round.logits(row.index, position),
+                             round.bias_row(row.index, round.slot_after(row.previous)));
+  }
+  HostProposal proposal{};
+  proposal.fill(row.stand_in());
+  return proposal;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <vector>
+
+#include "kernels/host/bias.hpp"
+#include "kernels/host/propose.hpp"
+#include "kernels/row.hpp"
+#include "kernels/selector.hpp"
+
+namespace lockstep {
+
+/// The selector on one CPU thread. A round is over when enqueue() returns.
+class HostSelector final : public Selector {
+ public:
+  HostSelector(Device& device, const SelectorOptions& options);
+
+  /// The constructor has allocated for the largest shape.
+  void prepare(Shape /*shape*/) override {}
+
+ private:
+  void run(const Round& round, const Carry& carry) override;
+  void compute_missing_bias(const Round& round);
+  HostProposal propose(const Round& round, const Row& row, int position);
+
+  HostProposer proposer_;
+  std::vector<Row> rows_;
+  std::vector<HostProposal> proposals_;
+  std::vector<BiasOrder> orders_;
+};
+
+}  // namespace lockstep

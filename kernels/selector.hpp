@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+
+#include "base/device.hpp"
+#include "kernels/output_arrays.hpp"
+#include "kernels/round.hpp"
+
+namespace lockstep {
+
+struct SelectorOptions {
+  Shard shard;
+  Shape largest;  ///< No round has a larger batch or depth.
+  Bias bias;      ///< From a BiasTable that outlives the selector.
+  std::uint64_t first_epoch = 1;
+  std::chrono::nanoseconds patience = std::chrono::seconds(10);
+  const std::uint32_t* abort = nullptr;  ///< See Patience.
+};
+
+/// Enqueues a copy of this rank's outbox to the peer's inbox, and of the peer's to this rank's.
+using Carry = std::function<void()>;
+
+/// One rank's half of the selector of docs/contract.md. This class owns its outputs and state;
+/// a backend adds the computation.
+class Selector {
+ public:
+  /// Throws UsageError for options beyond the contract's limits.
+  Selector(Device& device, const SelectorOptions& options);
+  Selector(const Selector&) = delete;
+  Selector& operator=(const Selector&) = delete;
+  virtual ~Selector() = default;
+
+  /// Loads and allocates whatever rounds of this shape need.
+  virtual void prepare(Shape shape) = 0;
+
+  /// Enqueues a round of a prepared shape, without allocating or synchronising, so it can be
+  /// captured. If the mailboxes are `carried`, `carry` is called once for each position.
+  void enqueue(Shape shape, const Inputs& inputs, const Mailboxes& mail, const Carry& carry = {});
+
+  /// Makes it a new selector. Its owner must also zero the mailboxes, while both ranks are idle.
+  void reset();
+
+  /// A round without its inputs and mailboxes.
+  [[nodiscard]] Round round(Shape shape) const;
+  [[nodiscard]] const OutputArrays& outputs() const { return outputs_; }
+
+ protected:
+  [[nodiscard]] Device& device() const { return *device_; }
+
+ private:
+  virtual void run(const Round& round, const Carry& carry) = 0;
+
+  Device* device_;
+  SelectorOptions options_;
+  OutputArrays outputs_;
+  DeviceArray<std::uint32_t> sticky_;
+  DeviceArray<std::uint32_t> done_;
+  DeviceArray<std::uint64_t> epoch_;
+  DeviceArray<std::uint32_t> cut_off_;
+  DeviceArray<Stall> stall_;
+  DeviceArray<Bf16> computed_bias_;
+};
+
+}  // namespace lockstep
