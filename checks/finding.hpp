@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/tensor.hpp"
+#include "checks/check.hpp"
+
+namespace lockstep {
+
+/// A check that failed. A string that does not apply is empty.
+struct Finding {
+  Check check = Check::error;
+  std::string message;
+  std::string case_name;
+  std::string variant;      ///< The link, mode and split under which the case ran.
+  std::optional<int> rank;  ///< The one at fault, if that is known.
+  std::optional<std::int64_t> round;
+  std::optional<int> row;
+  std::optional<int> position;
+  std::string tensor;
+  std::string expected;
+  std::string actual;
+};
+
+using Findings = std::vector<Finding>;
+
+/// A finding about one element of a tensor whose leading axes are row and position.
+Finding finding_at(Check check, const TensorSpec& tensor, std::size_t index);
+
+/// Orders the findings of one case. What is known of a whole row comes after its positions.
+bool is_earlier(const Finding& left, const Finding& right);
+
+/// Adds findings of one case, and keeps only each check's earliest, in order. One fault fails
+/// every later round too, and only the first of those tells where it began.
+void keep_earliest(Findings& kept, const Findings& more);
+
+}  // namespace lockstep

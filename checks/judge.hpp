@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "checks/finding.hpp"
+#include "checks/oracle/oracle.hpp"
+#include "checks/probe/snapshot.hpp"
+
+namespace lockstep {
+
+/// What one variant of a case recorded in one round.
+struct Observation {
+  std::string variant;
+  int split = 0;
+  SnapshotPair pair;
+  std::vector<bool> was_sticky;  ///< History::sticky_rows() before the round.
+};
+
+/// Runs every check that needs no other round, and lets the oracle say whose fault each finding
+/// is. The observations are the variants of one round; the first is the others' baseline.
+/// `valid` and `oracle` apply only where the snapshots hold a Draft.
+Findings judge_round(const Oracle& oracle, const RoundInputs& inputs, std::int64_t round,
+                     const std::vector<Observation>& observations);
+
+}  // namespace lockstep

@@ -1,0 +1,34 @@
+#include "checks/oracle/oracle.hpp"
+
+namespace lockstep {
+
+Answer Oracle::answer(const RoundInputs& inputs) const {
+  Answer answer(inputs.live_rows);
+  for (int row = 0; row < inputs.live_rows; ++row) answer[row] = answer_row(inputs, row);
+  return answer;
+}
+
+RowAnswer Oracle::answer_row(const RoundInputs& inputs, int row) const {
+  const RowInputs& given = inputs.rows[row];
+  RowAnswer answer{.invalidity = find_invalidity(given, vocab_size_)};
+  std::int64_t previous = given.anchor;
+  for (int position = 0; position < inputs.depth && !answer.invalidity; ++position) {
+    const std::vector<float> scores = scorer_.scores(inputs, row, position, previous);
+    answer.invalidity = find_invalidity(scores);
+    if (answer.invalidity) break;
+    previous = answer.picks.emplace_back(pick_from(scores, given, position)).token;
+  }
+  return answer;
+}
+
+Pick expected_pick(const Answer& answer, int row, int position, bool was_sticky) {
+  const bool live = row < std::ssize(answer);
+  if (live && !was_sticky && position < std::ssize(answer[row].picks)) {
+    return answer[row].picks[position];
+  }
+  return {.error = live ? 1 : 0,
+          .ids = std::vector<std::int64_t>(kOracleSupport),
+          .q = std::vector<float>(kOracleSupport)};
+}
+
+}  // namespace lockstep

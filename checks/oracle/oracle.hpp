@@ -1,0 +1,41 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "checks/oracle/rules.hpp"
+#include "checks/oracle/scorer.hpp"
+
+namespace lockstep {
+
+/// What the contract gives for a live row that was not sticky when its round began.
+struct RowAnswer {
+  /// Up to the position at which the row turns out invalid, if it does.
+  std::vector<Pick> picks;
+  std::optional<Invalidity> invalidity;
+};
+
+/// For each live row.
+using Answer = std::vector<RowAnswer>;
+
+/// The contract, computed plainly and without shards. Any number of threads may share one.
+class Oracle {
+ public:
+  explicit Oracle(const OracleModel& model) : vocab_size_(model.vocab_size), scorer_(model) {}
+
+  [[nodiscard]] Answer answer(const RoundInputs& inputs) const;
+
+  [[nodiscard]] int vocab_size() const { return vocab_size_; }
+  [[nodiscard]] const Scorer& scorer() const { return scorer_; }
+
+ private:
+  [[nodiscard]] RowAnswer answer_row(const RoundInputs& inputs, int row) const;
+
+  int vocab_size_;
+  Scorer scorer_;
+};
+
+/// What a rank must output at a position, whether the row is healthy, sticky or padding.
+Pick expected_pick(const Answer& answer, int row, int position, bool was_sticky);
+
+}  // namespace lockstep

@@ -1,0 +1,107 @@
+#include "checks/oracle/rules.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+namespace lockstep {
+namespace {
+
+constexpr std::uint64_t kAllTickets = std::uint64_t{1} << 24;
+
+std::uint64_t weight(float best, float score, float temperature) {
+  constexpr std::array<std::uint64_t, 10> kCoefficients{
+      2147483648, 1488522236, 515882496, 119194166, 20654775, 2863360, 330788, 32755, 2838, 219};
+  const float scale = std::bit_cast<float>(0x3FB8AA3BU) / temperature;
+  const float y = (best - score) * scale;
+  if (!(y < 32)) return 0;
+  const auto fixed = static_cast<std::uint64_t>(std::floor(std::ldexp(double{y}, 24)));
+  const std::uint64_t f = fixed % kAllTickets;
+  std::uint64_t p = kCoefficients[9];
+  for (int k = 8; k >= 0; --k) p = kCoefficients.at(k) - ((p * f) >> 24);
+  return p >> (fixed >> 24);
+}
+
+std::uint64_t draw(const RowInputs& row, int position) {
+  constexpr std::uint64_t kLow = 0xFFFFFFFF;
+  const std::uint64_t at = row.first_position + position;
+  std::array counter{row.round & kLow, row.round >> 32, at & kLow, (at >> 32) ^ 0x50503301};
+  for (std::uint64_t round = 0; round < 10; ++round) {
+    const std::uint64_t key0 = (row.seed + round * 0x9E3779B9) & kLow;
+    const std::uint64_t key1 = ((row.seed >> 32) + round * 0xBB67AE85) & kLow;
+    const std::uint64_t product0 = counter[0] * 0xD2511F53;
+    const std::uint64_t product1 = counter[2] * 0xCD9E8D57;
+    counter = {(product1 >> 32) ^ counter[1] ^ key0, product1 & kLow,
+               (product0 >> 32) ^ counter[3] ^ key1, product0 & kLow};
+  }
+  return counter[0] % kAllTickets;
+}
+
+}  // namespace
+
+std::optional<Invalidity> find_invalidity(const RowInputs& row, int vocab_size) {
+  if (row.temperature != 0 && !(row.temperature >= 1e-6F && row.temperature <= 1e6F)) {
+    return Invalidity{fmt::format("its temperature, {}, is out of range", row.temperature)};
+  }
+  if (row.anchor < 0 || row.anchor >= vocab_size) {
+    return Invalidity{fmt::format("its anchor, {}, is out of range", row.anchor)};
+  }
+  return std::nullopt;
+}
+
+std::optional<Invalidity> find_invalidity(std::span<const float> scores) {
+  const auto bad = std::ranges::find_if(scores, [](float score) { return !(score < INFINITY); });
+  if (bad != scores.end()) {
+    const auto column = static_cast<int>(bad - scores.begin());
+    return Invalidity{fmt::format("column {} scores {}", column, std::isnan(*bad) ? "NaN" : "+inf"),
+                      column};
+  }
+  if (std::ranges::all_of(scores, [](float score) { return score == -INFINITY; })) {
+    return Invalidity{"every column scores -inf"};
+  }
+  return std::nullopt;
+}
+
+std::vector<std::int64_t> best_ids(std::span<const float> scores, int first, int end) {
+  // An insertion sort. Ids arrive in ascending order, so a newcomer goes behind its equals.
+  std::vector<std::int64_t> best;
+  for (int id = first; id < end; ++id) {
+    if (best.size() == kOracleSupport) {
+      if (scores[id] <= scores[best.back()]) continue;
+      best.pop_back();
+    }
+    const auto is_worse = [&](std::int64_t other) { return scores[other] < scores[id]; };
+    best.insert(std::ranges::find_if(best, is_worse), id);
+  }
+  return best;
+}
+
+Pick pick_from(std::span<const float> scores, const RowInputs& row, int position) {
+  Pick pick{.ids = best_ids(scores, 0, static_cast<int>(scores.size())),
+            .q = std::vector<float>(kOracleSupport)};
+  const std::int64_t best = pick.token = pick.ids.front();
+  std::ranges::sort(pick.ids);
+  if (row.temperature == 0) return pick;
+
+  std::vector<std::uint64_t> tickets;
+  for (const std::int64_t id : pick.ids) {
+    tickets.push_back(weight(scores[best], scores[id], row.temperature));
+  }
+  const std::uint64_t weights = std::reduce(tickets.begin(), tickets.end());
+  for (std::uint64_t& share : tickets) share = share * kAllTickets / weights;
+  tickets[std::ranges::find(pick.ids, best) - pick.ids.begin()] +=
+      kAllTickets - std::reduce(tickets.begin(), tickets.end());
+  std::ranges::transform(tickets, pick.q.begin(), [](std::uint64_t share) {
+    return static_cast<float>(share) / static_cast<float>(kAllTickets);
+  });
+
+  std::partial_sum(tickets.begin(), tickets.end(), tickets.begin());
+  pick.token = pick.ids[std::ranges::upper_bound(tickets, draw(row, position)) - tickets.begin()];
+  return pick;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,80 @@
+#include "checks/valid.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numeric>
+
+namespace lockstep {
+namespace {
+
+Finding flaw(std::string tensor, std::string expected, const auto& actual, std::string message) {
+  return {.check = Check::valid,
+          .message = std::move(message),
+          .tensor = std::move(tensor),
+          .expected = std::move(expected),
+          .actual = fmt::to_string(actual)};
+}
+
+std::optional<Finding> check_ids(std::vector<std::int64_t> ids, int vocab_size) {
+  for (const std::int64_t id : ids) {
+    if (id >= 0 && id < vocab_size) continue;
+    return flaw("ids", fmt::format("0 to {}", vocab_size - 1), id,
+                fmt::format("the id {} is outside the vocabulary of {}", id, vocab_size));
+  }
+  std::ranges::sort(ids);
+  const auto repeated = std::ranges::adjacent_find(ids);
+  if (repeated == ids.end()) return std::nullopt;
+  return flaw("ids", "distinct ids", *repeated, fmt::format("the id {} is repeated", *repeated));
+}
+
+std::optional<Finding> check_distribution(const std::vector<float>& q) {
+  for (const float share : q) {
+    if (share >= 0 && share <= 1) continue;
+    return flaw("q", "0 to 1", share, fmt::format("q holds {}, which is no probability", share));
+  }
+  // Multiples of 2^-24 add exactly in a double.
+  const double sum = std::accumulate(q.begin(), q.end(), 0.0);
+  if (sum == 1) return std::nullopt;
+  return flaw("q", "1", sum, fmt::format("q sums to {}", sum));
+}
+
+std::optional<Finding> check_pick(const Pick& pick, bool greedy, int vocab_size) {
+  if (pick.error != 0) return std::nullopt;
+  if (auto finding = check_ids(pick.ids, vocab_size)) return finding;
+  if (!greedy) {
+    if (auto finding = check_distribution(pick.q)) return finding;
+  }
+  const auto found = std::ranges::find(pick.ids, pick.token);
+  if (found == pick.ids.end()) {
+    return flaw("tokens", "one of ids", pick.token,
+                fmt::format("the token {} is not among the ids", pick.token));
+  }
+  if (greedy || pick.q[found - pick.ids.begin()] > 0) return std::nullopt;
+  return flaw("tokens", "an id whose q is above 0", pick.token,
+              fmt::format("the token {} has no ticket", pick.token));
+}
+
+}  // namespace
+
+std::optional<Finding> check_valid(const std::array<Draft, 2>& drafts, const RoundInputs& inputs,
+                                   int vocab_size) {
+  for (int row = 0; row < inputs.live_rows; ++row) {
+    const bool greedy = inputs.rows[row].temperature == 0;
+    for (int position = 0; position < inputs.depth; ++position) {
+      const auto first = check_pick(drafts[0].at(row, position), greedy, vocab_size);
+      const auto second = check_pick(drafts[1].at(row, position), greedy, vocab_size);
+      if (!first && !second) continue;
+      Finding finding = first ? *first : *second;
+      if (!first || !second) finding.rank = first ? 0 : 1;
+      finding.message += fmt::format(" on rank {}", first ? 0 : 1);
+      if (first && second) finding.message += ", and rank 1's output is not valid either";
+      finding.row = row;
+      finding.position = position;
+      return finding;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "checks/draft.hpp"
+#include "checks/finding.hpp"
+#include "checks/round_inputs.hpp"
+
+namespace lockstep {
+
+/// The `valid` check: the earliest live position without an error flag whose outputs are not a
+/// distribution over distinct real tokens and a draw from it. It needs no logits.
+std::optional<Finding> check_valid(const std::array<Draft, 2>& drafts, const RoundInputs& inputs,
+                                   int vocab_size);
+
+}  // namespace lockstep
