@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+namespace lockstep {
+
+/// What `mpirun` has told this process, before MPI has started.
+struct Job {
+  int rank = 0;
+  int size = 0;
+  bool on_one_host = false;
+  std::string key;  ///< The same for the ranks of a job, and for no other job.
+  /// Whether a person watches. The ranks' own output always looks like a terminal.
+  bool has_terminal = false;
+
+  /// Empty for a process that `mpirun` did not start.
+  static std::optional<Job> from_environment();
+};
+
+/// Replaces this process by `mpirun`, with two of itself. Throws MachineError if it can't.
+[[noreturn]] void become_mpirun(std::span<char* const> arguments);
+
+/// Chooses what the user has left to Open MPI's defaults. Call it before MPI starts, in the child
+/// of `mpirun`.
+void tune_mpi(const Job& job);
+
+}  // namespace lockstep

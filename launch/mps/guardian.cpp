@@ -1,0 +1,100 @@
+#include "launch/mps/guardian.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+
+#include "base/channel.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "launch/process.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kControl = "nvidia-cuda-mps-control";
+constexpr Seconds kDaemonPatience{10};
+
+/// Why it did not start; empty if it did.
+std::string start_daemon() {
+  try {
+    const auto status = wait_for_exit(spawn_detached({kControl, "-d"}), kDaemonPatience);
+    if (status == 0) return "";
+    return fmt::format("{} -d {}", kControl, status ? describe_exit(*status) : "hung");
+  } catch (const MachineError& error) {
+    return error.what();
+  }
+}
+
+void wait_for_ranks() {
+  char ignored = 0;
+  while (::read(STDIN_FILENO, &ignored, 1) < 0 && errno == EINTR) {
+  }
+}
+
+void ask_daemon_to_quit(const fs::path& folder) {
+  try {
+    replace_file(folder / "quit", "quit\n");
+    const Descriptor command(::open((folder / "quit").c_str(), O_RDONLY | O_CLOEXEC));
+    spawn_detached({kControl}, {{STDIN_FILENO, command.get()}});
+  } catch (const Error&) {
+    return;  // The caller kills what is left.
+  }
+}
+
+bool has_no_children() {
+  pid_t reaped = 0;
+  while ((reaped = ::waitpid(-1, nullptr, WNOHANG)) > 0) {
+  }
+  return reaped < 0;
+}
+
+bool kill_children() {
+  std::ifstream children(fmt::format("/proc/self/task/{}/children", ::getpid()));
+  for (pid_t child = 0; children >> child;) ::kill(child, SIGKILL);
+  return has_no_children();
+}
+
+}  // namespace
+
+int guard_mps_daemon(const fs::path& folder) {
+  if (!folder.filename().native().starts_with(kMpsFolderPrefix)) {
+    return static_cast<int>(ExitCode::bad_usage);
+  }
+  // An inherited pipe would keep mpirun waiting.
+  ::closefrom(kGuardianReport + 1);
+  ::fcntl(kGuardianReport, F_SETFD, FD_CLOEXEC);
+  // The daemon and its servers become our children, so we can tell when they are gone.
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // A guardian that is told to stop does so by doing its job, when the ranks have stopped.
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) std::signal(signal, [](int) {});
+
+  point_at_mps_daemon(folder);
+  const std::string failure = start_daemon();
+  Channel(Descriptor(kGuardianReport)).send(failure);
+  if (failure.empty()) {
+    wait_for_ranks();
+    ask_daemon_to_quit(folder);
+    wait_until(has_no_children, kDaemonPatience);
+  }
+  wait_until(kill_children, kDaemonPatience);
+  std::error_code ignored;
+  fs::remove_all(folder, ignored);
+  return 0;
+}
+
+void point_at_mps_daemon(const fs::path& folder) {
+  ::setenv("CUDA_MPS_PIPE_DIRECTORY", folder.c_str(), 1);
+  ::setenv("CUDA_MPS_LOG_DIRECTORY", folder.c_str(), 1);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,153 @@
+#include "launch/option_table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/number.hpp"
+#include "base/table.hpp"
+#include "checks/check.hpp"
+#include "rig/workloads/workload.hpp"
+
+namespace lockstep {
+namespace {
+
+using Given = const GivenOption&;
+
+template <class Number>
+Number number(Given given, Number least, Number most = std::numeric_limits<Number>::max()) {
+  return parse_number(given.text, least, most, given.name);
+}
+
+Seconds seconds(Given given) { return Seconds(number(given, 0.1, 1e6)); }
+
+template <class Enum>
+Enum choice(Given given, const auto& names) {
+  return value_named<Enum>(names, given.text, given.name);
+}
+
+std::filesystem::path path(Given given) {
+  if (given.text.empty()) throw UsageError(fmt::format("{} needs a path", given.name));
+  return given.text;
+}
+
+/// An item that is given twice counts once.
+template <class Read>
+auto list(Given given, const Read& read) {
+  std::vector<std::invoke_result_t<Read, Given>> items;
+  for (std::size_t start = 0; start <= given.text.size();) {
+    const std::string_view text = given.text.substr(start, given.text.find(',', start) - start);
+    start += text.size() + 1;
+    auto item = read({given.name, text});
+    if (std::ranges::find(items, item) == items.end()) items.push_back(std::move(item));
+  }
+  return items;
+}
+
+std::vector<int> numbers(Given given, int least, int most) {
+  return list(given, [=](Given item) { return number(item, least, most); });
+}
+
+std::string requirement(Given given) {
+  std::vector<std::string_view> names(kFeatureNames.begin(), kFeatureNames.end());
+  for (const CheckInfo& check : kChecks) names.push_back(check.name);
+  return std::string(row_named(names, given.text, given.name));
+}
+
+constexpr std::string_view kWhere = "Where to run";
+constexpr std::string_view kWhat = "What to run";
+constexpr std::string_view kHow = "How to check";
+constexpr std::string_view kOutput = "Output";
+
+}  // namespace
+
+std::span<const OptionInfo> check_options() {
+  static const std::vector<OptionInfo> table{
+      {kWhere, "--backend", "NAME", "auto (the default: a GPU if there is one), cuda or host",
+       [](Given given, RunOptions& options) {
+         if (given.text != "auto") options.backend = choice<BackendKind>(given, kBackendNames);
+       }},
+      {kWhere, "--link", "LIST", "auto (the default: peer if it works), or of peer, nccl and mpi",
+       [](Given given, RunOptions& options) {
+         if (given.text == "auto") return;
+         options.links = list(given, [](Given item) { return choice<LinkKind>(item, kLinkNames); });
+       }},
+      {kWhere, "--mode", "LIST", "Of graph and eager (default: both; the host has only eager)",
+       [](Given given, RunOptions& options) {
+         options.modes = list(given, [](Given item) { return choice<Mode>(item, kModeNames); });
+       }},
+      {kWhere, "--mps", "NAME", "auto (the default: a private daemon for a shared GPU), on or off",
+       [](Given given, RunOptions& options) { options.mps = choice<MpsUse>(given, kMpsUseNames); }},
+      {kWhere, "--no-clusters", "", "Run the kernel that GPUs before Hopper get",
+       [](Given, RunOptions& options) { options.clusters = false; }},
+
+      {kWhat, "--workload", "LIST", "Of the workloads below (default: all)",
+       [](Given given, RunOptions& options) {
+         options.workloads =
+             list(given, [](Given item) { return std::string(workload_named(item.text).name); });
+       }},
+      {kWhat, "--batch", "LIST", "Rows, 1 to 256 (default: the workload's; with --depth, 4)",
+       [](Given given, RunOptions& options) { options.batches = numbers(given, 1, kMaxBatch); }},
+      {kWhat, "--depth", "LIST", "Positions, 1 to 16 (default: the workload's; with --batch, 5)",
+       [](Given given, RunOptions& options) { options.depths = numbers(given, 1, kMaxDepth); }},
+      {kWhat, "--vocab", "N", "32 to 2097152 (default: the workload's, mostly 129280)",
+       [](Given given, RunOptions& options) {
+         options.vocab_size = number(given, kSupport, kMaxVocab);
+       }},
+      {kWhat, "--markov-rank", "N", "For workloads with a bias: 0 (none) to 1024 (default: 256)",
+       [](Given given, RunOptions& options) {
+         options.markov_rank = number(given, 0, kMaxMarkovRank);
+       }},
+      {kWhat, "--split", "LIST", "Rank 0 has the columns below it (default: half)",
+       [](Given given, RunOptions& options) { options.splits = numbers(given, 1, kMaxVocab - 1); }},
+      {kWhat, "--rounds", "N", "For each case, link, mode and split (default: the workload's)",
+       [](Given given, RunOptions& options) {
+         options.rounds = number<std::int64_t>(given, 1, 1'000'000'000'000);
+       }},
+      {kWhat, "--seed", "N", "Of the made-up inputs, and of a file without keys (default: 0)",
+       [](Given given, RunOptions& options) { options.seed = number<std::uint64_t>(given, 0); }},
+      {kWhat, "--input", "FILE", "Run the rounds of a safetensors file, as one case",
+       [](Given given, RunOptions& options) { options.input = path(given); }},
+
+      {kHow, "--drain-every", "N",
+       "Rounds that run back to back before they are checked (default: 256)",
+       [](Given given, RunOptions& options) { options.drain_every = number(given, 1, 1'000'000); }},
+      {kHow, "--start-epoch", "N", "A new selector's epoch, to test a wrap (default: 1)",
+       [](Given given, RunOptions& options) {
+         options.start_epoch = number<std::uint64_t>(given, 0);
+       }},
+      {kHow, "--inject", "FAULT",
+       "Plant a fault below, as NAME[:rank=R,round=N] (default: rank 1, round 0)",
+       [](Given given, RunOptions& options) { options.fault = Fault::parse(given.text); }},
+      {kHow, "--timeout", "SECONDS", "The longest time without progress (default: 30)",
+       [](Given given, RunOptions& options) { options.timeout = seconds(given); }},
+      {kHow, "--prepare-timeout", "SECONDS",
+       "The same while a drafter compiles and loads (default: 300)",
+       [](Given given, RunOptions& options) { options.prepare_timeout = seconds(given); }},
+      {kHow, "--require", "LIST",
+       "Exit 3 unless the run has these: cuda, mps, two-gpus, or a check",
+       [](Given given, RunOptions& options) { options.required = list(given, requirement); }},
+
+      {kOutput, "--out", "DIR", "For result.json (default: a new folder in lockstep-runs/)",
+       [](Given given, RunOptions& options) { options.out = path(given); }},
+      {kOutput, "--save", "FILE", "Write a single case's tokens, ids, q and error as safetensors",
+       [](Given given, RunOptions& options) { options.save = path(given); }},
+  };
+  return table;
+}
+
+void check_combination(std::span<const std::string_view> given, const RunOptions& options) {
+  if (options.input.empty()) return;
+  for (const std::string_view name :
+       {"--workload", "--batch", "--depth", "--vocab", "--markov-rank", "--rounds"}) {
+    if (std::ranges::find(given, name) == given.end()) continue;
+    throw UsageError(fmt::format("{} can't be used with --input, whose file decides it", name));
+  }
+  std::error_code ignored;
+  if (std::filesystem::equivalent(options.input, options.save, ignored)) {
+    throw UsageError("--save would overwrite the --input file; choose another name");
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.hpp"
+
+namespace lockstep {
+
+std::string own_executable();
+
+/// For exec. They point into the strings.
+std::vector<char*> argument_pointers(std::vector<std::string>& command);
+
+/// Starts a program from PATH in a session of its own, out of reach of signals to this process's
+/// group. `descriptors` maps the child's numbers to ours; its other standard streams are
+/// /dev/null. Throws MachineError.
+pid_t spawn_detached(std::vector<std::string> command, const std::map<int, int>& descriptors = {});
+
+/// A child's status, as from waitpid; empty if it is still running after the limit.
+std::optional<int> wait_for_exit(pid_t child, Seconds limit);
+
+/// Such as "was killed by SIGSEGV".
+std::string describe_exit(int status);
+
+}  // namespace lockstep

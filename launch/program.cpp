@@ -1,0 +1,62 @@
+#include "launch/program.hpp"
+
+#include <fmt/format.h>
+
+#include <iostream>
+#include <span>
+
+#include "launch/command_line.hpp"
+#include "launch/console.hpp"
+#include "launch/mps/guardian.hpp"
+#include "launch/supervisor/supervisor.hpp"
+
+namespace lockstep {
+namespace {
+
+ExitCode run_bare(std::span<char* const> arguments, const Invocation& invocation) {
+  try {
+    if (invocation.error) throw Error(*invocation.error);
+    become_mpirun(arguments);
+  } catch (const Error& error) {
+    return refuse(error, invocation.options.out);
+  }
+}
+
+ExitCode refuse_job_size(const Job& job, const Invocation& invocation) {
+  const UsageError error(fmt::format("a pair is two ranks, not {}; use mpirun -np 2", job.size));
+  if (job.rank == 0) return refuse(error, invocation.options.out);
+  std::this_thread::sleep_for(Seconds(2));  // An earlier exit would cut rank 0's message off.
+  return error.code();
+}
+
+ExitCode run(std::span<char* const> arguments, const Command& command) {
+  const Invocation invocation = parse_command_line(arguments);
+  const auto job = Job::from_environment();
+  if (!invocation.reply.empty()) {
+    if (!job || job->rank == 0) std::cout << invocation.reply;
+    return ExitCode::passed;
+  }
+  if (!job) return run_bare(arguments, invocation);
+  if (job->size != 2) return refuse_job_size(*job, invocation);
+
+  tune_mpi(*job);
+  return supervise(*job, invocation.options, [&](SupervisorLine& supervisor) {
+    if (invocation.error) throw Error(*invocation.error);
+    return run_session(*job, invocation.options, supervisor, command);
+  });
+}
+
+}  // namespace
+
+int run_program(int argc, char** argv, const Command& command) {
+  const std::span arguments(argv, argc);
+  if (argc == 3 && arguments[1] == kGuardianArgument) return guard_mps_daemon(arguments[2]);
+  try {
+    return static_cast<int>(run(arguments, command));
+  } catch (const Error& error) {
+    print_error(error.what());
+    return static_cast<int>(error.code());
+  }
+}
+
+}  // namespace lockstep

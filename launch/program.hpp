@@ -1,0 +1,11 @@
+#pragma once
+
+#include "launch/session.hpp"
+
+namespace lockstep {
+
+/// The whole of main(). One program is by turns the launcher of `mpirun`, a rank's supervisor,
+/// the rank, in which `command` runs, and the guardian of an MPS daemon.
+int run_program(int argc, char** argv, const Command& command);
+
+}  // namespace lockstep

@@ -1,0 +1,77 @@
+#include "launch/session.hpp"
+
+#include "launch/mps/private_mps.hpp"
+#include "rig/agreement.hpp"
+#include "rig/placement.hpp"
+
+namespace lockstep {
+namespace {
+
+std::array<GpuCensus, 2> share_census(const Pair& pair, const GpuCensus& own) {
+  std::array<GpuCensus, 2> by_rank{own, own};
+  by_rank.at(pair.peer()) = GpuCensus::from_text(pair.swap_text(own.to_text()));
+  return by_rank;
+}
+
+void provide_mps(const Pair& pair, const RunOptions& options, const Placement& placement,
+                 SupervisorLine& supervisor, Result& result) {
+  if (options.mps == MpsUse::off || (options.mps == MpsUse::automatic && !placement.shares_gpu())) {
+    return;
+  }
+  const PrivateMps mps = start_private_mps(pair, placement.gpus);
+  supervisor.await_removal(mps.folder);
+  if (mps.failure.empty()) return;
+  const std::string complaint = "no MPS daemon could be started: " + mps.failure;
+  if (options.mps == MpsUse::on) throw MachineError(complaint + "; --mps auto runs without");
+  result.notes.push_back(complaint);
+}
+
+std::unique_ptr<Backend> start_backend(const Pair& pair, const RunOptions& options,
+                                       const GpuCensus& census, SupervisorLine& supervisor,
+                                       Result& result) {
+  const auto by_rank = share_census(pair, census);
+  const Placement placement = place_ranks(options, by_rank);
+  result.backend = name_of(placement.backend);
+  result.gpus = placement.gpus;
+  result.why_host = placement.why_host;
+  supervisor.report(result);
+  if (placement.backend == BackendKind::host) return make_host_backend(pair, options.patience());
+
+  if (!by_rank[0].under_mps || !by_rank[1].under_mps) {
+    provide_mps(pair, options, placement, supervisor, result);
+  }
+  auto backend = make_cuda_backend(
+      pair, {placement.gpus.at(pair.rank()).uuid, placement.shares_gpu(), options.clusters});
+  result.mps = pair.both(backend->runs_under_mps());
+  result.clusters = pair.both(backend->uses_clusters());
+  return backend;
+}
+
+}  // namespace
+
+Result run_session(const Job& job, const RunOptions& options, SupervisorLine& supervisor,
+                   const Command& command) {
+  Result result;
+  if (options.mps == MpsUse::off) avoid_mps();
+  const GpuCensus census = may_use_gpu(options) ? take_gpu_census() : GpuCensus{};
+  supervisor.pulse().beat();
+  const Matrix matrix = make_matrix(options);
+  const Terms terms = terms_of(options, matrix);
+  supervisor.pulse().beat();
+  {
+    const Pair pair(supervisor.pulse());
+    result.mark_run(Check::inputs);
+    if (auto disagreement = check_agreement(pair, terms)) {
+      result.findings.push_back(*disagreement);
+    } else {
+      const auto backend = start_backend(pair, options, census, supervisor, result);
+      command({job, options, matrix, pair, *backend, supervisor, result});
+    }
+    supervisor.pulse().enter(Phase::teardown);
+    supervisor.report(result);
+  }
+  result.conclude();
+  return result;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <functional>
+
+#include "launch/mpirun.hpp"
+#include "launch/supervisor/rank_process.hpp"
+#include "ranks/backend.hpp"
+#include "rig/options.hpp"
+#include "rig/workloads/matrix.hpp"
+
+namespace lockstep {
+
+/// A rank that is ready for work.
+struct Session {
+  const Job& job;
+  const RunOptions& options;
+  const Matrix& matrix;
+  const Pair& pair;
+  Backend& backend;
+  SupervisorLine& supervisor;
+  Result& result;  ///< It has the setting.
+};
+
+/// What a command does on each rank. It fills in the result's cases and findings.
+using Command = std::function<void(const Session&)>;
+
+/// A rank's whole life: it reads the inputs, joins its peer, checks that they agree, finds a
+/// place to run, runs the command, and takes everything down again.
+Result run_session(const Job& job, const RunOptions& options, SupervisorLine& supervisor,
+                   const Command& command);
+
+}  // namespace lockstep

@@ -1,0 +1,154 @@
+#include "launch/supervisor/rank_process.hpp"
+
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+
+#include "launch/process.hpp"
+#include "rig/report/result_json.hpp"
+
+namespace lockstep {
+namespace {
+
+using State = RankStatus::State;
+
+// A message is one of these, and then its content.
+constexpr char kProgress = 'p';
+constexpr char kConclusion = 'c';
+constexpr char kRemoval = 'r';
+constexpr char kError = 'e';  // The exit code as a digit, and the message.
+
+/// How long kernels get to end after an abort. Those that heed it take microseconds.
+constexpr Seconds kTimeToLand{3};
+
+Pulse* pulse_for_signals = nullptr;
+
+/// The page is never unmapped: a GPU may have it until the process ends.
+Pulse* make_shared_pulse() {
+  void* page =
+      ::mmap(nullptr, sizeof(Pulse), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) throw MachineError(with_errno("cannot map a page"));
+  return new (page) Pulse;
+}
+
+/// The rank also ends, as gently, if its supervisor is killed.
+void end_gently_on_signals(Pulse& pulse, pid_t parent) {
+  pulse_for_signals = &pulse;
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP}) {
+    std::signal(signal, [](int) {
+      pulse_for_signals->request_abort();
+      pulse_for_signals->leave_if_aborted();
+      ::alarm(static_cast<unsigned>(kTimeToLand.count()));
+    });
+  }
+  ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+  if (::getppid() != parent) std::raise(SIGTERM);
+}
+
+std::string error_message(ExitCode code, std::string_view what) {
+  return kError + std::to_string(static_cast<int>(code)) + std::string(what);
+}
+
+}  // namespace
+
+void SupervisorLine::report(const Result& result) { channel_.send(kProgress + to_json(result)); }
+
+void SupervisorLine::await_removal(const std::filesystem::path& path) {
+  channel_.send(kRemoval + path.native());
+}
+
+RankProcess::RankProcess(const RankMain& main) : pulse_(make_shared_pulse()) {
+  auto [ours, childs] = Channel::connected_pair();
+  const pid_t parent = ::getpid();
+  child_ = ::fork();
+  if (child_ < 0) throw MachineError(with_errno("cannot start a process"));
+  if (child_ == 0) {
+    ours.close();
+    run_child(main, SupervisorLine(std::move(childs), *pulse_), parent);
+  }
+  channel_ = std::move(ours);
+}
+
+void RankProcess::run_child(const RankMain& main, SupervisorLine line, pid_t parent) {
+  end_gently_on_signals(line.pulse(), parent);
+  try {
+    line.channel_.send(kConclusion + to_json(main(line)));
+    std::exit(0);
+  } catch (const Error& error) {
+    line.channel_.send(error_message(error.code(), error.what()));
+  } catch (const std::bad_alloc&) {
+    line.channel_.send(error_message(ExitCode::unsupported, "out of memory; try a smaller shape"));
+  } catch (const std::exception& error) {
+    line.channel_.send(
+        error_message(ExitCode::failed, std::string("unexpected error: ") + error.what()));
+  }
+  // Leaving now could make the peer's MPI abort the job before the error is told.
+  while (true) ::pause();
+}
+
+RankStatus RankProcess::poll(Seconds moment) {
+  if (!channel_.is_open()) std::this_thread::sleep_for(moment / 10);
+  for (auto message = channel_.receive(moment); message; message = channel_.receive()) {
+    take_message(*message);
+  }
+  take_exit();
+  take_pulse();
+  return status_;
+}
+
+void RankProcess::take_message(std::string_view message) {
+  const std::string_view content = message.substr(1);
+  if (message[0] == kRemoval) {
+    awaited_removal_ = content;
+  } else if (message[0] == kError) {
+    status_.state = State::failed;
+    status_.code = static_cast<ExitCode>(content[0] - '0');
+    status_.detail = content.substr(1);
+  } else {
+    result_ = result_from_json(content);
+    concluded_ = message[0] == kConclusion;
+  }
+  last_sign_ = Clock::now();
+}
+
+void RankProcess::take_exit() {
+  int status = 0;
+  if (child_ == 0 || ::waitpid(child_, &status, WNOHANG | WUNTRACED | WCONTINUED) <= 0) return;
+  is_stopped_ = WIFSTOPPED(status);
+  if (is_stopped_ || WIFCONTINUED(status)) return;
+  child_ = 0;
+  while (const auto message = channel_.receive()) take_message(*message);
+  if (status_.state == State::failed) return;
+  status_.state = concluded_ && status == 0 ? State::finished : State::died;
+  status_.detail = describe_exit(status);
+}
+
+void RankProcess::take_pulse() {
+  const std::uint64_t signs =
+      pulse_->beats + __atomic_load_n(&pulse_->rounds_recorded, __ATOMIC_RELAXED);
+  if (std::exchange(signs_of_life_, signs) != signs) last_sign_ = Clock::now();
+  status_.idle = since(last_sign_);
+  status_.phase = pulse_->phase;
+  status_.round = pulse_->round;
+  status_.waits_for_peer = pulse_->waits_for_peer && !is_stopped_;
+}
+
+void RankProcess::stop() {
+  if (child_ == 0) return;
+  pulse_->request_abort();
+  ::kill(child_, SIGTERM);
+  ::kill(child_, SIGCONT);
+  if (!wait_for_exit(child_, kTimeToLand)) {
+    ::kill(child_, SIGKILL);
+    wait_for_exit(child_, Seconds(1));
+  }
+  child_ = 0;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <filesystem>
+#include <functional>
+
+#include "base/channel.hpp"
+#include "launch/supervisor/watchdog.hpp"
+#include "rig/report/result.hpp"
+
+namespace lockstep {
+
+/// A rank's way to its supervisor.
+class SupervisorLine {
+ public:
+  SupervisorLine(Channel channel, Pulse& pulse) : channel_(std::move(channel)), pulse_(&pulse) {}
+
+  [[nodiscard]] Pulse& pulse() const { return *pulse_; }
+
+  /// The result so far, which the supervisor completes if the rank can't.
+  void report(const Result& result);
+  /// Asks the supervisor not to exit until something else has removed this path.
+  void await_removal(const std::filesystem::path& path);
+
+ private:
+  friend class RankProcess;
+
+  Channel channel_;
+  Pulse* pulse_;
+};
+
+/// All that a rank does. It returns a concluded result, after teardown, or throws.
+using RankMain = std::function<Result(SupervisorLine&)>;
+
+/// The supervisor's child, which runs MPI and CUDA.
+class RankProcess {
+ public:
+  explicit RankProcess(const RankMain& main);
+  RankProcess(const RankProcess&) = delete;
+  RankProcess& operator=(const RankProcess&) = delete;
+  ~RankProcess() { stop(); }
+
+  /// Takes in what has happened, waiting a moment if nothing has.
+  RankStatus poll(Seconds moment);
+
+  /// Ends the child: its device waits at once, and the process when its kernels have ended.
+  void stop();
+
+  [[nodiscard]] const Result& result() const { return result_; }
+  [[nodiscard]] const std::filesystem::path& awaited_removal() const { return awaited_removal_; }
+
+ private:
+  [[noreturn]] static void run_child(const RankMain& main, SupervisorLine line, pid_t parent);
+  void take_message(std::string_view message);
+  void take_exit();
+  void take_pulse();
+
+  Pulse* pulse_;
+  Channel channel_;
+  pid_t child_ = 0;  ///< 0 once it is reaped.
+  bool is_stopped_ = false;
+  RankStatus status_{.state = RankStatus::State::running};
+  Result result_;
+  bool concluded_ = false;
+  std::filesystem::path awaited_removal_;
+  std::uint64_t signs_of_life_ = 0;
+  Clock::time_point last_sign_ = Clock::now();
+};
+
+}  // namespace lockstep

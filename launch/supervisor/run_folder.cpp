@@ -1,0 +1,65 @@
+#include "launch/supervisor/run_folder.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <ctime>
+
+#include "base/file.hpp"
+#include "rig/report/result_json.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kResultName = "result.json";
+
+void set_earlier_result_aside(const fs::path& folder) {
+  const fs::path result = folder / kResultName;
+  if (!fs::exists(fs::symlink_status(result))) return;
+  const MappedFile file(result);
+  if (!is_result_json({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()})) {
+    throw UsageError(
+        fmt::format("{} is not a Lockstep result, and would be overwritten; choose another --out",
+                    result.string()));
+  }
+  for (int number = 1;; ++number) {
+    const fs::path aside = folder / fmt::format("result.{}.json", number);
+    if (!fs::exists(fs::symlink_status(aside))) return fs::rename(result, aside);
+  }
+}
+
+}  // namespace
+
+fs::path open_run_folder(const fs::path& out) {
+  fs::path folder = out;
+  if (folder.empty()) {
+    folder = fmt::format("lockstep-runs/{:%Y%m%d-%H%M%S}-{}", fmt::localtime(std::time(nullptr)),
+                         ::getpid());
+  }
+  try {
+    fs::create_directories(folder);
+    set_earlier_result_aside(folder);
+  } catch (const fs::filesystem_error& error) {
+    throw UsageError(fmt::format("cannot use the folder {}: {}; choose another with --out",
+                                 folder.string(), error.code().message()));
+  }
+  write_result(folder, Result{});
+  return folder;
+}
+
+fs::path write_result(const fs::path& folder, const Result& result) {
+  replace_file(folder / kResultName, to_json(result));
+  return folder / kResultName;
+}
+
+void discard_run_folder(const fs::path& folder) {
+  std::error_code ignored;  // Only what is empty goes.
+  fs::remove(folder / kResultName, ignored);
+  fs::remove(folder, ignored);
+  fs::remove(folder.parent_path(), ignored);
+}
+
+}  // namespace lockstep

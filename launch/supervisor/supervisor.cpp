@@ -1,0 +1,164 @@
+#include "launch/supervisor/supervisor.hpp"
+
+#include <algorithm>
+#include <csignal>
+#include <optional>
+
+#include "launch/console.hpp"
+#include "launch/supervisor/peer_line.hpp"
+#include "launch/supervisor/run_folder.hpp"
+#include "rig/report/text.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+volatile std::sig_atomic_t interrupted = 0;
+
+void note_interruptions() {
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP})
+    std::signal(signal, [](int) { interrupted = 1; });
+  std::signal(SIGPIPE, SIG_IGN);  // A closed output must not cost the result.
+}
+
+Result final_result(Result result, Ending ending, Phase phase) {
+  result.mark_run(Check::deadline);
+  if (ending.error) result.abandon(ending.error->code(), ending.error->what());
+  if (ending.deadline) {
+    const auto running =
+        std::ranges::find_if(result.cases, [](const auto& one) { return !one.verdict; });
+    if (running != result.cases.end() && phase >= Phase::prepare && phase < Phase::teardown) {
+      running->verdict = Verdict::fail;
+      ending.deadline->case_name = running->name;
+    }
+    result.findings.push_back(*ending.deadline);
+    result.conclude();
+  }
+  return result;
+}
+
+class Supervisor {
+ public:
+  /// The child is forked first, so that it inherits none of the supervisors' sockets.
+  Supervisor(const Job& job, const RunOptions& options, fs::path folder, const RankMain& main)
+      : job_(&job),
+        options_(&options),
+        folder_(std::move(folder)),
+        rank_(main),
+        peer_(job, folder_) {}
+
+  ExitCode run() {
+    const ExitCode code = watch();
+    rank_.stop();
+    constexpr Seconds kTimeForMps{5};
+    std::error_code ignored;
+    wait_until([&] { return !fs::exists(rank_.awaited_removal(), ignored); }, kTimeForMps);
+    peer_.part();
+    return code;
+  }
+
+ private:
+  ExitCode watch() {
+    constexpr Seconds kMoment{0.01};
+    const TimeLimits limits{options_->timeout, options_->prepare_timeout};
+    while (true) {
+      std::array<RankStatus, 2> ranks;
+      RankStatus& ours = ranks.at(job_->rank) = rank_.poll(kMoment);
+      if (interrupted != 0) ours.state = RankStatus::State::interrupted;
+      ranks.at(1 - job_->rank) = peer_.trade(ours);
+      if (const auto code = peer_.announcement()) return *code;
+
+      const auto ending = judge_pair(ranks, limits);
+      if (!ending || (job_->rank == 1 && peer_.is_alive())) continue;
+      Result result = final_result(rank_.result(), *ending, ours.phase);
+      if (job_->rank == 0 || job_->on_one_host) return publish(std::move(result));
+      return follow_remote_peer(result);
+    }
+  }
+
+  /// The result comes first: after Ctrl-C, `mpirun` allows only a second.
+  ExitCode publish(Result result) {
+    fs::path file;
+    try {
+      file = store(result);
+    } catch (const Error& error) {
+      result.abandon(error.code(), error.what());
+    }
+    peer_.announce(result.exit_code);
+    rank_.stop();
+    Console console(*job_);
+    if (!result.findings.empty() || result.verdict == Verdict::pass) {
+      console.print(describe_ending(result, file));
+    }
+    if (result.verdict == Verdict::error) print_error(result.error);
+    return result.exit_code;
+  }
+
+  fs::path store(const Result& result) {
+    if (job_->rank == 1) {
+      folder_ =
+          peer_.peers_folder().empty() ? open_run_folder(options_->out) : peer_.peers_folder();
+    }
+    if (folder_.empty()) return {};
+    const bool never_began = result.verdict == Verdict::error && result.rounds_checked() == 0;
+    if (!never_began || !options_->out.empty()) return write_result(folder_, result);
+    discard_run_folder(folder_);
+    return {};
+  }
+
+  /// Rank 0's supervisor, on its own host, has the same result or will soon miss this rank. If it
+  /// has not made `mpirun` end us within a moment, only we know what is wrong.
+  ExitCode follow_remote_peer(const Result& result) {
+    rank_.stop();
+    constexpr Seconds kMoment{3};
+    if (result.exit_code == ExitCode::passed ||
+        wait_until([] { return interrupted != 0; }, kMoment)) {
+      return result.exit_code;
+    }
+    if (result.verdict == Verdict::error) {
+      print_error(result.error);
+    } else {
+      Console(*job_).print(describe_ending(result, {}));
+    }
+    return result.exit_code;
+  }
+
+  const Job* job_;
+  const RunOptions* options_;
+  fs::path folder_;
+  RankProcess rank_;
+  PeerLine peer_;
+};
+
+}  // namespace
+
+ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& main) {
+  note_interruptions();
+  fs::path folder;
+  std::optional<Error> no_folder;
+  try {
+    if (job.rank == 0) folder = open_run_folder(options.out);
+  } catch (const Error& error) {
+    no_folder = error;
+  }
+  const RankMain main_or_refusal = [&](SupervisorLine& line) {
+    if (no_folder) throw Error(*no_folder);
+    return main(line);
+  };
+  return Supervisor(job, options, folder, main_or_refusal).run();
+}
+
+ExitCode refuse(const Error& error, const fs::path& out) {
+  print_error(error.what());
+  Result result;
+  result.abandon(error.code(), error.what());
+  try {
+    if (!out.empty()) write_result(open_run_folder(out), result);
+  } catch (const Error&) {
+    return error.code();  // The first error is the one to mend first.
+  }
+  return error.code();
+}
+
+}  // namespace lockstep

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "base/error.hpp"
+#include "launch/mpirun.hpp"
+#include "launch/supervisor/rank_process.hpp"
+#include "rig/options.hpp"
+
+namespace lockstep {
+
+/// Runs `main` in a child and sees the run to a verdict, whatever becomes of the child or its
+/// peer. One of the two supervisors writes result.json and prints the verdict: rank 0's, unless
+/// it is lost. Both return the same code, once nothing of the run is left.
+ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& main);
+
+/// Ends a run that can't begin, with its one message, and a result if `out` names a folder.
+ExitCode refuse(const Error& error, const std::filesystem::path& out);
+
+}  // namespace lockstep

@@ -1,0 +1,122 @@
+#include "launch/supervisor/watchdog.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <sstream>
+
+namespace lockstep {
+namespace {
+
+using State = RankStatus::State;
+using Ranks = std::array<RankStatus, 2>;
+
+std::string describe(const Ranks& ranks, int rank) {
+  const RankStatus& status = ranks.at(rank);
+  std::string place = fmt::format("in {}", name_of(status.phase));
+  if (status.round != Pulse::kNoRound) place += fmt::format(" at round {}", status.round);
+  switch (status.state) {
+    case State::absent:
+      return fmt::format("rank {} never came", rank);
+    case State::remote:
+      return fmt::format("rank {} is on another host", rank);
+    case State::finished:
+      return fmt::format("rank {} had finished", rank);
+    case State::died:
+      return fmt::format("rank {} {} {}", rank, status.detail, place);
+    default:
+      return fmt::format("rank {} was {}{}", rank,
+                         status.waits_for_peer ? "waiting for its peer " : "", place);
+  }
+}
+
+Ending missed_deadline(const Ranks& ranks, std::optional<int> at_fault, std::string_view what) {
+  const int first = at_fault.value_or(0);
+  Finding finding{.check = Check::deadline,
+                  .message = fmt::format("{}: {}; {}", what, describe(ranks, first),
+                                         describe(ranks, 1 - first)),
+                  .rank = at_fault};
+  if (ranks.at(first).round != Pulse::kNoRound) finding.round = ranks.at(first).round;
+  return {.deadline = finding};
+}
+
+/// Both ranks usually meet the same error, and the user should read it once. So an error waits a
+/// little for the peer: for its supervisor to be in touch, or for it to show that it got further.
+std::optional<Ending> report_error(const Ranks& ranks, int rank) {
+  const RankStatus& failed = ranks.at(rank);
+  const RankStatus& other = ranks.at(1 - rank);
+  const bool unheard = other.state == State::absent || other.state == State::remote;
+  const bool may_follow =
+      unheard || (rank == 1 && other.state == State::running && !other.waits_for_peer);
+  if (may_follow && failed.idle < Seconds(rank == 0 ? 1 : 3)) return std::nullopt;
+  return Ending{.error = Error(failed.code, (rank == 0 ? "" : "rank 1: ") + failed.detail)};
+}
+
+std::optional<Ending> find_hang(const Ranks& ranks, const TimeLimits& limits) {
+  const auto limit = [&](const RankStatus& status) {
+    return status.phase == Phase::prepare ? limits.prepare : limits.usual;
+  };
+  const auto is_late = [&](const RankStatus& status) {
+    return (status.state == State::running || status.state == State::absent) &&
+           status.idle > limit(status);
+  };
+  const auto hung = [&](std::optional<int> at_fault, const RankStatus& late) {
+    return missed_deadline(
+        ranks, at_fault,
+        fmt::format("no progress for {} s ({})", limit(late).count(),
+                    late.phase == Phase::prepare ? "--prepare-timeout" : "--timeout"));
+  };
+  for (int rank = 0; rank < 2; ++rank) {
+    if (is_late(ranks.at(rank)) && !ranks.at(rank).waits_for_peer)
+      return hung(rank, ranks.at(rank));
+  }
+  for (int rank = 0; rank < 2; ++rank) {
+    const RankStatus& other = ranks.at(1 - rank);
+    const bool other_may_come =
+        (other.state == State::running || other.state == State::absent) && !is_late(other);
+    if (is_late(ranks.at(rank)) && !other_may_come) return hung(std::nullopt, ranks.at(rank));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Ending> judge_pair(const Ranks& ranks, const TimeLimits& limits) {
+  const auto first_that = [&ranks](State state) -> std::optional<int> {
+    if (ranks[0].state == state) return 0;
+    return ranks[1].state == state ? std::optional(1) : std::nullopt;
+  };
+  if (const auto rank = first_that(State::interrupted)) {
+    return Ending{.error = Error(ExitCode::failed, "interrupted: " + describe(ranks, *rank))};
+  }
+  if (const auto rank = first_that(State::failed)) return report_error(ranks, *rank);
+  if (const auto rank = first_that(State::died))
+    return missed_deadline(ranks, rank, "a rank vanished");
+  const auto is_done = [](const RankStatus& status) {
+    return status.state == State::finished || status.state == State::remote;
+  };
+  if (std::ranges::all_of(ranks, is_done)) return Ending{};
+  return find_hang(ranks, limits);
+}
+
+std::string RankStatus::to_text() const {
+  return fmt::format("{} {} {} {} {:d} {}\n{}", static_cast<int>(state), static_cast<int>(phase),
+                     round, idle.count(), waits_for_peer, static_cast<int>(code), detail);
+}
+
+RankStatus RankStatus::from_text(std::string_view text) {
+  std::istringstream fields{std::string(text)};
+  RankStatus status{.detail = std::string(text.substr(text.find('\n') + 1))};
+  int state = 0;
+  int phase = 0;
+  double idle = 0;
+  int code = 0;
+  fields >> state >> phase >> status.round >> idle >> status.waits_for_peer >> code;
+  status.state = static_cast<State>(state);
+  status.phase = static_cast<Phase>(phase);
+  status.idle = Seconds(idle);
+  status.code = static_cast<ExitCode>(code);
+  return status;
+}
+
+}  // namespace lockstep

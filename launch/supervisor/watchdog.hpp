@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "checks/finding.hpp"
+#include "ranks/pulse.hpp"
+
+namespace lockstep {
+
+/// What a supervisor knows of a rank.
+struct RankStatus {
+  enum class State {
+    absent,  ///< Its supervisor has not been heard from.
+    remote,  ///< It is on another host, so nothing will be heard.
+    running,
+    finished,     ///< It reported a verdict and exited cleanly.
+    failed,       ///< It reported the error in `code` and `detail`.
+    died,         ///< It ended without either, as `detail` says.
+    interrupted,  ///< Its supervisor was told to stop.
+  };
+
+  State state = State::absent;
+  Phase phase = Phase::start_up;
+  std::int64_t round = Pulse::kNoRound;
+  Seconds idle{};  ///< Since its last sign of life.
+  bool waits_for_peer = false;
+  ExitCode code = ExitCode::failed;
+  std::string detail;
+
+  [[nodiscard]] std::string to_text() const;
+  static RankStatus from_text(std::string_view text);
+};
+
+struct TimeLimits {
+  Seconds usual;
+  Seconds prepare;
+};
+
+/// Why a run is over. With neither member, both ranks finished, and their verdict stands.
+struct Ending {
+  std::optional<Finding> deadline;
+  std::optional<Error> error;
+};
+
+/// Empty while the run should go on. A rank that waits for a peer which is still working is never
+/// late, so the finding names the rank that stopped, and not the one that noticed.
+std::optional<Ending> judge_pair(const std::array<RankStatus, 2>& ranks, const TimeLimits& limits);
+
+}  // namespace lockstep

@@ -1,0 +1,86 @@
+#include "ranks/backend.hpp"
+
+#include "base/cuda_device.hpp"
+#include "base/cuda_error.hpp"
+#include "base/error.hpp"
+#include "kernels/cuda/selector.hpp"
+#include "ranks/cuda/graph.hpp"
+#include "ranks/cuda/ipc_link.hpp"
+#include "ranks/cuda/nccl_link.hpp"
+#include "ranks/cuda/word_stream.hpp"
+#include "ranks/gpu_census.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Ordinals differ between processes, and under MPS.
+int ordinal_of(const std::string& uuid) {
+  int count = 0;
+  LOCKSTEP_CUDA(cudaGetDeviceCount(&count));
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    cudaDeviceProp properties{};
+    LOCKSTEP_CUDA(cudaGetDeviceProperties(&properties, ordinal));
+    if (format_uuid(std::as_bytes(std::span(properties.uuid.bytes))) == uuid) return ordinal;
+  }
+  throw MachineError(uuid + " is no longer visible; check CUDA_VISIBLE_DEVICES");
+}
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(const Pair& pair, const GpuChoice& gpu)
+      : pair_(&pair),
+        device_(ordinal_of(gpu.uuid)),
+        shares_gpu_(gpu.shared),
+        clusters_(gpu.clusters && has_clusters(device_)) {
+    LOCKSTEP_CUDA(cudaHostRegister(&pair.pulse(), sizeof(Pulse), cudaHostRegisterMapped));
+    void* mapped = nullptr;
+    LOCKSTEP_CUDA(cudaHostGetDevicePointer(&mapped, &pair.pulse(), 0));
+    pulse_ = static_cast<Pulse*>(mapped);
+  }
+  ~CudaBackend() override { cudaHostUnregister(&pair_->pulse()); }
+
+  [[nodiscard]] BackendKind kind() const override { return BackendKind::cuda; }
+  Device& device() override { return device_; }
+  [[nodiscard]] PulseOnDevice pulse() const override {
+    return {&pulse_->abort, &pulse_->rounds_recorded};
+  }
+  [[nodiscard]] bool runs_under_mps() const override {
+    return device_.attribute(cudaDevAttrMpsEnabled) != 0;
+  }
+  [[nodiscard]] bool uses_clusters() const override { return clusters_; }
+
+  std::unique_ptr<Link> connect(LinkKind kind) override {
+    if (kind == LinkKind::peer) return std::make_unique<IpcLink>(*pair_, device_);
+    if (kind == LinkKind::nccl) return std::make_unique<NcclLink>(*pair_, device_, shares_gpu_);
+    throw MachineError("the cuda backend has the links peer and nccl only");
+  }
+
+  Work capture(const Work& work) override { return capture_graph(device_, work); }
+
+  [[nodiscard]] Record recorder() const override { return gpu_recorder(); }
+  [[nodiscard]] ComputeBias bias_computer() const override { return compute_bias_on_gpu; }
+
+  std::unique_ptr<Selector> make_selector(const SelectorOptions& options, bool carried) override {
+    return std::make_unique<CudaSelector>(device_, options,
+                                          CudaSelectorOptions{clusters_, shares_gpu_, carried});
+  }
+
+  void enqueue(const WordStream& stream) override { stream_words_on_gpu(device_, stream); }
+
+ private:
+  const Pair* pair_;
+  CudaDevice device_;
+  bool shares_gpu_;
+  bool clusters_;
+  Pulse* pulse_ = nullptr;  ///< The device's address of it.
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cuda_backend(const Pair& pair, const GpuChoice& gpu) {
+  return std::make_unique<CudaBackend>(pair, gpu);
+}
+
+int built_cuda_version() { return CUDART_VERSION; }
+
+}  // namespace lockstep

@@ -1,0 +1,31 @@
+#include "ranks/cuda/nccl_library.hpp"
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/shared_library.hpp"
+
+namespace lockstep {
+
+const NcclLibrary& NcclLibrary::load() {
+  static const NcclLibrary library = [] {
+    const SharedLibrary file("libnccl.so.2", "install NCCL, or put its folder in LD_LIBRARY_PATH");
+    NcclLibrary nccl{};
+    file.find("ncclGetUniqueId", nccl.get_unique_id);
+    file.find("ncclCommInitRank", nccl.init_rank);
+    file.find("ncclAllGather", nccl.all_gather);
+    file.find("ncclCommDestroy", nccl.destroy);
+    file.find("ncclCommAbort", nccl.abort);
+    file.find("ncclGetErrorString", nccl.error_string);
+    return nccl;
+  }();
+  return library;
+}
+
+void NcclLibrary::require(Status status, const char* call) const {
+  if (status == 0) return;
+  throw MachineError(
+      fmt::format("{} failed: {}; NCCL_DEBUG=WARN shows more", call, error_string(status)));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <array>
+#include <cstddef>
+
+namespace lockstep {
+
+/// The few functions of NCCL 2 that the link needs. They are looked up at run time, so that the
+/// binary starts, and builds, where NCCL is missing.
+struct NcclLibrary {
+  using Status = int;
+  using Communicator = void*;
+  struct UniqueId {
+    std::array<char, 128> bytes;
+  };
+  static constexpr int kUint8 = 1;
+
+  /// Throws MachineError if NCCL can't be loaded.
+  static const NcclLibrary& load();
+
+  /// Throws MachineError unless the status is success.
+  void require(Status status, const char* call) const;
+
+  Status (*get_unique_id)(UniqueId*);
+  Status (*init_rank)(Communicator*, int ranks, UniqueId, int rank);
+  Status (*all_gather)(const void* mine, void* both, std::size_t count, int type, Communicator,
+                       cudaStream_t);
+  Status (*destroy)(Communicator);
+  Status (*abort)(Communicator);
+  const char* (*error_string)(Status);
+};
+
+}  // namespace lockstep

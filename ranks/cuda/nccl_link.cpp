@@ -1,0 +1,61 @@
+#include "ranks/cuda/nccl_link.hpp"
+
+#include <fmt/format.h>
+
+#include <chrono>
+#include <cstdlib>
+#include <exception>
+
+#include "base/cuda_device.hpp"
+
+namespace lockstep {
+namespace {
+
+void configure_nccl(const Pair& pair, bool shares_gpu) {
+  if (pair.on_one_host()) ::setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/0);
+  if (!shares_gpu) return;
+  // NCCL refuses two ranks on one GPU, unless it takes them for two hosts.
+  ::setenv("NCCL_HOSTID", fmt::format("lockstep-rank-{}", pair.rank()).c_str(), 1);
+  ::setenv("NCCL_NET", "Socket", 0);
+}
+
+}  // namespace
+
+NcclLink::NcclLink(const Pair& pair, Device& device, bool shares_gpu)
+    : GatherLink(LinkKind::nccl), pair_(&pair), device_(&device), nccl_(&NcclLibrary::load()) {
+  configure_nccl(pair, shares_gpu);
+  NcclLibrary::UniqueId id{};
+  if (pair.rank() == 0) nccl_->require(nccl_->get_unique_id(&id), "ncclGetUniqueId");
+  const NcclLibrary::UniqueId theirs = pair.swap_value(id);
+  const WaitingForPeer waiting(pair.pulse());
+  nccl_->require(nccl_->init_rank(&communicator_, 2, pair.rank() == 0 ? id : theirs, pair.rank()),
+                 "ncclCommInitRank");
+  aborter_ = std::jthread([this](const std::stop_token& stop) { abort_when_asked(stop); });
+}
+
+NcclLink::~NcclLink() {
+  aborter_.request_stop();
+  aborter_.join();
+  if (std::uncaught_exceptions() > 0 || pair_->pulse().aborted()) return;
+  const WaitingForPeer waiting(pair_->pulse());
+  nccl_->destroy(communicator_);
+}
+
+void NcclLink::all_gather(const void* mine, void* both, std::size_t bytes) {
+  if (pair_->pulse().aborted()) return;  // The communicator is being freed.
+  nccl_->require(nccl_->all_gather(mine, both, bytes, NcclLibrary::kUint8, communicator_,
+                                   cuda_stream(*device_)),
+                 "ncclAllGather");
+}
+
+void NcclLink::abort_when_asked(const std::stop_token& stop) const {
+  constexpr std::chrono::milliseconds kPause(20);
+  while (!pair_->pulse().aborted()) {
+    if (stop.stop_requested()) return;
+    std::this_thread::sleep_for(kPause);
+  }
+  std::this_thread::sleep_for(kPause);  // Lets a call that began just before the abort return.
+  nccl_->abort(communicator_);
+}
+
+}  // namespace lockstep

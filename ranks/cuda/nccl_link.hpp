@@ -1,0 +1,32 @@
+#pragma once
+
+#include <thread>
+
+#include "base/device.hpp"
+#include "ranks/cuda/nccl_library.hpp"
+#include "ranks/link.hpp"
+#include "ranks/pair.hpp"
+
+namespace lockstep {
+
+/// The `nccl` link. NCCL waits for an absent peer until it is aborted, which happens here when
+/// the Pulse is.
+class NcclLink final : public GatherLink {
+ public:
+  NcclLink(const Pair& pair, Device& device, bool shares_gpu);
+  ~NcclLink() override;
+
+  void all_gather(const void* mine, void* both, std::size_t bytes) override;
+
+ private:
+  void abort_when_asked(const std::stop_token& stop) const;
+
+  const Pair* pair_;
+  Device* device_;
+  const NcclLibrary* nccl_;
+  NcclLibrary::Communicator communicator_ = nullptr;
+  /// The rank's own thread may be stuck in a launch, and the abort can block while graphs live.
+  std::jthread aborter_;
+};
+
+}  // namespace lockstep

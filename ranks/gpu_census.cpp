@@ -1,0 +1,115 @@
+#include "ranks/gpu_census.hpp"
+
+#include <fmt/format.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <cstdlib>
+#include <sstream>
+
+#include "base/channel.hpp"
+#include "base/error.hpp"
+#include "base/shared_library.hpp"
+#include "ranks/backend.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Calls a function of the driver, whose ABI is stable and needs no header.
+template <class... Arguments>
+void call(const SharedLibrary& driver, const char* name, Arguments... arguments) {
+  int (*function)(Arguments...) = nullptr;
+  driver.find(name, function);
+  const int status = function(arguments...);
+  constexpr int kNoDevice = 100;
+  if (status == kNoDevice) throw MachineError("the driver sees no GPU");
+  if (status != 0) throw MachineError(fmt::format("the driver's {} gave error {}", name, status));
+}
+
+GpuCensus ask_driver() {
+  const SharedLibrary driver("libcuda.so.1", "the NVIDIA driver is not installed");
+  call(driver, "cuInit", 0U);
+  int version = 0;
+  call(driver, "cuDriverGetVersion", &version);
+  if (version / 1000 < built_cuda_version() / 1000) {
+    throw MachineError(fmt::format("the driver supports CUDA {}, and this build needs {}",
+                                   version / 1000, built_cuda_version() / 1000));
+  }
+
+  int count = 0;
+  call(driver, "cuDeviceGetCount", &count);
+  GpuCensus census;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    constexpr int kComputeCapabilityMajor = 75;
+    constexpr int kMpsEnabled = 133;
+    int device = 0;
+    int major = 0;
+    call(driver, "cuDeviceGet", &device, ordinal);
+    call(driver, "cuDeviceGetAttribute", &major, kComputeCapabilityMajor, device);
+    if (major < 8) continue;
+    int mps = 0;
+    call(driver, "cuDeviceGetAttribute", &mps, kMpsEnabled, device);
+    census.under_mps = mps != 0;
+    std::array<std::byte, 16> uuid{};
+    std::array<char, 256> name{};
+    call(driver, "cuDeviceGetUuid_v2", uuid.data(), device);
+    call(driver, "cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), device);
+    census.gpus.push_back({format_uuid(uuid), name.data()});
+  }
+  if (census.gpus.empty()) throw MachineError("no visible GPU is sm_80 or newer");
+  return census;
+}
+
+[[noreturn]] void answer_and_exit(Channel& parent) {
+  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+  try {
+    parent.send(ask_driver().to_text());
+  } catch (const MachineError& error) {
+    parent.send(GpuCensus{.why_none = error.what()}.to_text());
+  }
+  std::_Exit(0);
+}
+
+}  // namespace
+
+std::string GpuCensus::to_text() const {
+  std::string text = fmt::format("{:d}{}\n", under_mps, why_none);
+  for (const Gpu& gpu : gpus) text += fmt::format("{} {}\n", gpu.uuid, gpu.name);
+  return text;
+}
+
+GpuCensus GpuCensus::from_text(std::string_view text) {
+  std::istringstream lines{std::string(text)};
+  GpuCensus census{.under_mps = lines.get() == '1'};
+  std::getline(lines, census.why_none);
+  for (Gpu gpu; std::getline(lines, gpu.uuid, ' ') && std::getline(lines, gpu.name);) {
+    census.gpus.push_back(gpu);
+  }
+  return census;
+}
+
+GpuCensus take_gpu_census() {
+  if (built_cuda_version() == 0) return {.why_none = "this build has no CUDA"};
+  auto [child_end, parent_end] = Channel::connected_pair();
+  const pid_t child = ::fork();
+  if (child < 0) throw MachineError(with_errno("cannot start a process"));
+  if (child == 0) answer_and_exit(child_end);
+  child_end.close();
+  const auto answer = parent_end.receive(Channel::kForever);
+  ::waitpid(child, nullptr, 0);
+  return answer ? GpuCensus::from_text(*answer) : GpuCensus{.why_none = "the driver crashed"};
+}
+
+std::string format_uuid(std::span<const std::byte, 16> bytes) {
+  std::string text = "GPU";
+  for (std::size_t index = 0; index < bytes.size(); ++index) {
+    if (index == 0 || (index >= 4 && index <= 10 && index % 2 == 0)) text += '-';
+    text += fmt::format("{:02x}", std::to_integer<unsigned>(bytes[index]));
+  }
+  return text;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,60 @@
+#include "ranks/backend.hpp"
+
+#include "base/error.hpp"
+#include "base/host_device.hpp"
+#include "kernels/host/selector.hpp"
+#include "ranks/host/message_link.hpp"
+#include "ranks/host/shared_window.hpp"
+
+namespace lockstep {
+namespace {
+
+class HostBackend final : public Backend {
+ public:
+  HostBackend(const Pair& pair, std::chrono::nanoseconds patience)
+      : pair_(&pair), patience_(patience) {}
+
+  [[nodiscard]] BackendKind kind() const override { return BackendKind::host; }
+  Device& device() override { return device_; }
+  [[nodiscard]] PulseOnDevice pulse() const override {
+    return {&pair_->pulse().abort, &pair_->pulse().rounds_recorded};
+  }
+  [[nodiscard]] bool runs_under_mps() const override { return false; }
+  [[nodiscard]] bool uses_clusters() const override { return false; }
+
+  std::unique_ptr<Link> connect(LinkKind kind) override {
+    if (kind == LinkKind::peer) return std::make_unique<SharedWindow>(*pair_);
+    if (kind == LinkKind::mpi) return std::make_unique<MessageLink>(*pair_, patience_);
+    throw MachineError("the host backend has the links peer and mpi only");
+  }
+
+  Work capture(const Work& /*work*/) override {
+    throw MachineError("the host backend has no graphs");
+  }
+
+  [[nodiscard]] Record recorder() const override { return host_recorder(); }
+  [[nodiscard]] ComputeBias bias_computer() const override { return compute_bias_on_host; }
+
+  std::unique_ptr<Selector> make_selector(const SelectorOptions& options,
+                                          bool /*carried*/) override {
+    return std::make_unique<HostSelector>(device_, options);
+  }
+
+  void enqueue(const WordStream& stream) override {
+    HostPort port(stream.patience);
+    stream_words(port, stream);
+  }
+
+ private:
+  const Pair* pair_;
+  std::chrono::nanoseconds patience_;
+  HostDevice device_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_host_backend(const Pair& pair, std::chrono::nanoseconds patience) {
+  return std::make_unique<HostBackend>(pair, patience);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <memory>
+#include <string_view>
+
+namespace lockstep {
+
+enum class LinkKind { peer, nccl, mpi };
+
+inline constexpr std::array<std::string_view, 3> kLinkNames{"peer", "nccl", "mpi"};
+
+constexpr std::string_view name_of(LinkKind kind) {
+  return kLinkNames.at(static_cast<std::size_t>(kind));
+}
+
+/// A rank's way to its peer during a round: a PeerLink or a GatherLink. Both ranks make it and
+/// destroy it together.
+class Link {
+ public:
+  explicit Link(LinkKind kind) : kind_(kind) {}
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  virtual ~Link() = default;
+
+  [[nodiscard]] LinkKind kind() const { return kind_; }
+
+ private:
+  LinkKind kind_;
+};
+
+/// Device memory of the same size on each rank. One's `remote` is the other's `local`.
+struct PeerRegion {
+  std::byte* local = nullptr;
+  std::byte* remote = nullptr;
+  std::size_t bytes = 0;
+};
+
+/// Each rank can store into memory of the other. It is all mapped, and tested, before the run.
+class PeerLink : public Link {
+ public:
+  static constexpr std::size_t kArenaBytes = std::size_t{16} << 20;
+
+  PeerLink() : Link(LinkKind::peer) {}
+
+  /// A part of the arena, with whatever it last held. Ranks that claim and release in the same
+  /// order get the same parts. Space comes back once every part is released.
+  [[nodiscard]] std::shared_ptr<const PeerRegion> claim(std::size_t bytes);
+
+  [[nodiscard]] virtual PeerRegion arena() const = 0;
+
+ private:
+  std::size_t claimed_bytes_ = 0;
+  int claims_ = 0;
+};
+
+/// The ranks trade buffers between kernels.
+class GatherLink : public Link {
+ public:
+  using Link::Link;
+
+  /// Enqueues a copy of each rank's `mine` to both ranks' `both`, rank 0's first. If the peer
+  /// never comes, its half stays as it was, or the stream waits until the rank is aborted.
+  virtual void all_gather(const void* mine, void* both, std::size_t bytes) = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <cstddef>
+#include <cstring>
+#include <span>
+#include <string>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "ranks/pulse.hpp"
+
+namespace lockstep {
+
+/// This process's MPI session, as one of two ranks. Both must make the same calls in the same
+/// order. The waits here have no limit of their own: the supervisor bounds them, through the Pulse.
+class Pair {
+ public:
+  explicit Pair(Pulse& pulse);
+  Pair(const Pair&) = delete;
+  Pair& operator=(const Pair&) = delete;
+  /// Ends MPI, except during an exception: that would wait for a peer which knows nothing of it.
+  ~Pair();
+
+  [[nodiscard]] int rank() const { return rank_; }
+  [[nodiscard]] int peer() const { return 1 - rank_; }
+  [[nodiscard]] bool on_one_host() const { return on_one_host_; }
+  [[nodiscard]] MPI_Comm communicator() const { return communicator_; }
+  [[nodiscard]] Pulse& pulse() const { return *pulse_; }
+
+  void barrier() const;
+
+  /// Gives the peer these bytes, and returns the peer's, which may differ in number.
+  [[nodiscard]] std::vector<std::byte> swap_bytes(std::span<const std::byte> mine) const;
+  [[nodiscard]] std::string swap_text(std::string_view mine) const;
+
+  template <class T>
+  [[nodiscard]] T swap_value(const T& mine) const {
+    static_assert(std::is_trivially_copyable_v<T>);
+    T theirs{};
+    transfer(std::as_bytes(std::span(&mine, 1)), std::as_writable_bytes(std::span(&theirs, 1)));
+    return theirs;
+  }
+
+  /// Whether it holds on both ranks.
+  [[nodiscard]] bool both(bool mine) const { return swap_value(mine) && mine; }
+
+ private:
+  void transfer(std::span<const std::byte> mine, std::span<std::byte> theirs) const;
+
+  Pulse* pulse_;
+  MPI_Comm communicator_ = MPI_COMM_WORLD;
+  int rank_ = 0;
+  bool on_one_host_ = false;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,83 @@
+#include "rig/agreement.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include "base/file.hpp"
+#include "base/hash.hpp"
+
+namespace lockstep {
+namespace {
+
+template <class T>
+std::string text_of(const T& value) {
+  if constexpr (requires { name_of(value); }) {
+    return std::string(name_of(value));
+  } else {
+    return fmt::to_string(value);
+  }
+}
+
+template <class T>
+std::string text_of(const std::optional<T>& value) {
+  return value ? text_of(*value) : "the default";
+}
+
+template <class T>
+std::string text_of(const std::vector<T>& values) {
+  std::string text;
+  for (const T& value : values) text += (text.empty() ? "" : ",") + text_of(value);
+  return values.empty() ? "the default" : text;
+}
+
+std::string fingerprint_text(std::uint64_t value) {
+  return fmt::format("fingerprint {:016x}", value);
+}
+
+}  // namespace
+
+Terms terms_of(const RunOptions& options, const Matrix& matrix) {
+  return {
+      {"the build", fingerprint_text(fingerprint(MappedFile("/proc/self/exe").bytes()))},
+      {"--input", options.input.empty() ? "absent" : fingerprint_text(matrix.input_fingerprint)},
+      {"--backend", text_of(options.backend)},
+      {"--link", text_of(options.links)},
+      {"--mode", text_of(options.modes)},
+      {"--mps", text_of(kMpsUseNames.at(static_cast<std::size_t>(options.mps)))},
+      {"--no-clusters", options.clusters ? "absent" : "given"},
+      {"--workload", text_of(options.workloads)},
+      {"--batch", text_of(options.batches)},
+      {"--depth", text_of(options.depths)},
+      {"--split", text_of(options.splits)},
+      {"--vocab", text_of(options.vocab_size)},
+      {"--markov-rank", text_of(options.markov_rank)},
+      {"--rounds", text_of(options.rounds)},
+      {"--seed", text_of(options.seed)},
+      {"--drain-every", text_of(options.drain_every)},
+      {"--start-epoch", text_of(options.start_epoch)},
+      {"--inject", options.fault ? options.fault->to_text() : "absent"},
+      {"--timeout", text_of(options.timeout.count())},
+      {"--prepare-timeout", text_of(options.prepare_timeout.count())},
+      {"--require", text_of(options.required)},
+      {"--save", options.save.empty() ? "absent" : "given"},
+  };
+}
+
+std::optional<Finding> check_agreement(const Pair& pair, const Terms& terms) {
+  // Term by term, since after a difference in the build not even their number need agree.
+  for (const auto& [name, mine] : terms) {
+    std::array<std::string, 2> values;
+    values.at(pair.rank()) = mine;
+    values.at(pair.peer()) = pair.swap_text(mine);
+    if (values[0] == values[1]) continue;
+    return Finding{.check = Check::inputs,
+                   .message = fmt::format("the ranks differ in {}: {} on rank 0, and {} on rank 1",
+                                          name, values[0], values[1]),
+                   .expected = values[0],
+                   .actual = values[1]};
+  }
+  return std::nullopt;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,135 @@
+#include "rig/check_run.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "ranks/link_test.hpp"
+#include "rig/coverage.hpp"
+#include "rig/links.hpp"
+#include "rig/rounds/case_run.hpp"
+
+namespace lockstep {
+namespace {
+
+std::vector<Mode> modes_for(const RunOptions& options, const Backend& backend, Result& result) {
+  if (backend.kind() == BackendKind::cuda) {
+    return options.modes.empty() ? std::vector{Mode::graph, Mode::eager} : options.modes;
+  }
+  if (std::ranges::find(options.modes, Mode::graph) != options.modes.end()) {
+    result.notes.emplace_back("the host backend has no graphs, so the rounds run eagerly");
+  }
+  return {Mode::eager};
+}
+
+void mark_checks_run(const CaseRun& run, Result& result) {
+  for (const Check check :
+       {Check::sticky, Check::error, Check::done, Check::equal, Check::advance}) {
+    result.mark_run(check);
+  }
+  if (run.variant_names().size() > 1) result.mark_run(Check::baseline);
+  for (const Check check : {Check::valid, Check::oracle}) {
+    if (run.had_drafts()) result.mark_run(check);
+    result.mark_skipped(check, "the drafter names no tokens, ids, q and error");
+  }
+}
+
+}  // namespace
+
+CheckRun::CheckRun(const RunOptions& options, const Matrix& matrix, Result& result,
+                   RunListener& listener)
+    : options_(&options), matrix_(&matrix), result_(&result), listener_(&listener) {
+  result.seed = options.seed;
+  result.notes.insert(result.notes.end(), matrix.notes.begin(), matrix.notes.end());
+  for (const Case& one : matrix.cases) {
+    result.cases.push_back({.name = one.name,
+                            .workload = one.workload,
+                            .vocab_size = one.vocab_size,
+                            .markov_rank = one.markov->rank,
+                            .shapes = one.shapes,
+                            .splits = one.splits,
+                            .rounds = one.rounds});
+  }
+}
+
+void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& make_drafter) {
+  if (!options_->save.empty() && pair.rank() == 0) {
+    saved_.emplace(options_->save, matrix_->cases.front());
+  }
+  Setting setting{.options = *options_,
+                  .pair = pair,
+                  .backend = backend,
+                  .modes = modes_for(*options_, backend, *result_),
+                  .make_drafter = make_drafter,
+                  .saboteur = Saboteur(options_->fault, pair.rank())};
+  auto links = connect_links(*options_, backend, result_->notes);
+  for (auto& link : links) {
+    link = setting.saboteur.wrap(std::move(link), backend.device());
+    setting.links.push_back(link.get());
+    result_->links.emplace_back(name_of(link->kind()));
+  }
+  for (const Mode mode : setting.modes) result_->modes.emplace_back(name_of(mode));
+  if (options_->fault)
+    result_->notes.push_back("a fault is planted: " + options_->fault->to_text());
+  note_gaps(*matrix_, *result_);
+  enforce_requirements(*options_, *result_);
+  listener_->run_began(*result_);
+
+  bool can_go_on = links_work(setting);
+  for (std::size_t index = 0; can_go_on && index < matrix_->cases.size(); ++index) {
+    can_go_on = run_case(setting, matrix_->cases[index], result_->cases[index]);
+  }
+  enforce_requirements(*options_, *result_);
+  pair.pulse().enter(Phase::teardown);
+  setting.saboteur.before_teardown();
+}
+
+bool CheckRun::links_work(const Setting& setting) {
+  for (Link* link : setting.links) {
+    auto finding = test_link(setting.pair, setting.backend, *link, options_->patience());
+    if (finding) result_->findings.push_back(*finding);
+  }
+  result_->mark_run(Check::link);
+  return result_->findings.empty();
+}
+
+bool CheckRun::run_case(const Setting& setting, const Case& of, CaseResult& outcome) {
+  const auto start = Clock::now();
+  setting.pair.pulse().enter(Phase::prepare);
+  CaseRun run(setting, of, oracle_for(of));
+  outcome.variants = run.variant_names();
+  if (std::cmp_less(run.window_rounds(),
+                    std::min<std::int64_t>(options_->drain_every, of.rounds))) {
+    result_->notes.push_back(fmt::format("{} drains every {} rounds, to stay within memory",
+                                         of.name, run.window_rounds()));
+  }
+
+  // A saved file has every round. Otherwise the first bad window tells all there is to know.
+  while (run.can_go_on() && (run.findings().empty() || !options_->save.empty())) {
+    run.run_window([this](const SnapshotPair& pair) {
+      if (saved_) saved_->add_round(pair[0]);
+    });
+    outcome.rounds_checked = run.rounds_run() * std::ssize(outcome.variants);
+    mark_checks_run(run, *result_);
+    listener_->window_checked(*result_, outcome);
+  }
+  if (saved_ && run.rounds_run() == of.rounds) saved_->commit();
+
+  for (const Finding& finding : run.findings()) {
+    result_->findings.emplace_back(finding).case_name = of.name;
+  }
+  outcome.verdict = run.findings().empty() ? Verdict::pass : Verdict::fail;
+  outcome.seconds = std::round(since(start).count() * 1000) / 1000;
+  listener_->case_ended(*result_, outcome);
+  return run.links_are_sound();
+}
+
+const Oracle& CheckRun::oracle_for(const Case& of) {
+  if (!oracle_ || oracle_weights_ != of.markov.get() || oracle_->vocab_size() != of.vocab_size) {
+    oracle_.emplace(OracleModel{of.vocab_size, of.markov->rank, of.markov->in, of.markov->out});
+    oracle_weights_ = of.markov.get();
+  }
+  return *oracle_;
+}
+
+}  // namespace lockstep

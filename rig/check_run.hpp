@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "checks/oracle/oracle.hpp"
+#include "ranks/drafter.hpp"
+#include "rig/options.hpp"
+#include "rig/report/result.hpp"
+#include "rig/report/saved_outputs.hpp"
+#include "rig/rounds/setting.hpp"
+#include "rig/workloads/matrix.hpp"
+
+namespace lockstep {
+
+/// Hears how a run is going. It is called only between windows.
+class RunListener {
+ public:
+  RunListener() = default;
+  RunListener(const RunListener&) = delete;
+  RunListener& operator=(const RunListener&) = delete;
+  virtual ~RunListener() = default;
+
+  /// The setting and the notes are known.
+  virtual void run_began(const Result& /*result*/) {}
+  virtual void window_checked(const Result& /*result*/, const CaseResult& /*running*/) {}
+  virtual void case_ended(const Result& /*result*/, const CaseResult& /*ended*/) {}
+};
+
+/// The `check` command on one rank, from the link test to the last case.
+class CheckRun {
+ public:
+  /// `result` has the setting so far, and gets all else but the verdict.
+  CheckRun(const RunOptions& options, const Matrix& matrix, Result& result, RunListener& listener);
+
+  /// Both ranks call it together, and end with the same findings.
+  void run(const Pair& pair, Backend& backend, const DrafterFactory& make_drafter);
+
+ private:
+  [[nodiscard]] bool links_work(const Setting& setting);
+  /// False if no further case can run.
+  [[nodiscard]] bool run_case(const Setting& setting, const Case& of, CaseResult& outcome);
+  const Oracle& oracle_for(const Case& of);
+
+  const RunOptions* options_;
+  const Matrix* matrix_;
+  Result* result_;
+  RunListener* listener_;
+  std::optional<SavedOutputs> saved_;
+  /// It is kept while the weights stay the same, since it remembers bias rows.
+  std::optional<Oracle> oracle_;
+  const MarkovWeights* oracle_weights_ = nullptr;
+};
+
+}  // namespace lockstep

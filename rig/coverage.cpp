@@ -1,0 +1,59 @@
+#include "rig/coverage.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace lockstep {
+namespace {
+
+bool shares_gpu(const Result& result) {
+  return !result.gpus.empty() && result.gpus[0].uuid == result.gpus[1].uuid;
+}
+
+/// Why the run lacks it; empty if it doesn't.
+std::string why_lacking(const std::string& required, const Result& result) {
+  if (const auto check = check_named(required)) {
+    const auto found = std::ranges::find(result.checks_skipped, *check, &SkippedCheck::check);
+    return found == result.checks_skipped.end() ? "" : "that check is skipped: " + found->reason;
+  }
+  if (result.gpus.empty()) {
+    return "the run is on the host" + (result.why_host.empty() ? "" : ": " + result.why_host);
+  }
+  if (required == "two-gpus" && shares_gpu(result)) return "both ranks have the same GPU";
+  return required == "mps" && !result.mps ? "the ranks do not run under MPS" : "";
+}
+
+}  // namespace
+
+void note_gaps(const Matrix& matrix, Result& result) {
+  result.mark_skipped(Check::quiet, "CUDA calls are not traced");
+  const auto has_several_splits = [](const Case& one) { return one.splits.size() > 1; };
+  if (result.links.size() * result.modes.size() == 1 &&
+      std::ranges::none_of(matrix.cases, has_several_splits)) {
+    result.mark_skipped(Check::baseline, "there is only one link, mode and split");
+  }
+  if (result.gpus.empty()) {
+    result.not_checked.emplace_back("GPU kernels and CUDA graphs (the host backend has none)");
+  } else if (shares_gpu(result)) {
+    result.not_checked.emplace_back("memory ordering between two GPUs (the ranks share one)");
+    if (!result.mps) {
+      result.notes.emplace_back(
+          "without MPS the ranks take turns on their GPU, so every exchange waits milliseconds "
+          "for a time slice: the run is right, but slow");
+    }
+  }
+}
+
+void enforce_requirements(const RunOptions& options, const Result& result) {
+  if (options.mps == MpsUse::on && !result.mps) {
+    throw MachineError("--mps on is not met: CUDA did not attach to MPS; --mps auto runs without");
+  }
+  for (const std::string& required : options.required) {
+    const std::string reason = why_lacking(required, result);
+    if (!reason.empty())
+      throw MachineError(fmt::format("--require {} is not met: {}", required, reason));
+  }
+}
+
+}  // namespace lockstep

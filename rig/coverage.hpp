@@ -1,0 +1,16 @@
+#pragma once
+
+#include "rig/options.hpp"
+#include "rig/report/result.hpp"
+#include "rig/workloads/matrix.hpp"
+
+namespace lockstep {
+
+/// Writes into the result what a run in its setting can't check, and why it may be slow.
+void note_gaps(const Matrix& matrix, Result& result);
+
+/// Throws MachineError if the result's setting lacks something that `--require` or `--mps on`
+/// names, or has skipped a check that it names.
+void enforce_requirements(const RunOptions& options, const Result& result);
+
+}  // namespace lockstep

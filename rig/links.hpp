@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ranks/backend.hpp"
+#include "rig/options.hpp"
+
+namespace lockstep {
+
+/// The links that the options name, or else the best one that this pair has. If that is not the
+/// peer link, `notes` gets the reason.
+std::vector<std::unique_ptr<Link>> connect_links(const RunOptions& options, Backend& backend,
+                                                 std::vector<std::string>& notes);
+
+}  // namespace lockstep

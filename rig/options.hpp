@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.hpp"
+#include "ranks/backend.hpp"
+#include "ranks/link.hpp"
+#include "rig/faults/fault.hpp"
+
+namespace lockstep {
+
+enum class Mode { graph, eager };
+inline constexpr std::array<std::string_view, 2> kModeNames{"graph", "eager"};
+
+constexpr std::string_view name_of(Mode mode) {
+  return kModeNames.at(static_cast<std::size_t>(mode));
+}
+
+enum class MpsUse { automatic, on, off };
+inline constexpr std::array<std::string_view, 3> kMpsUseNames{"auto", "on", "off"};
+
+/// What `--require` takes besides the names of checks.
+inline constexpr std::array<std::string_view, 3> kFeatureNames{"cuda", "mps", "two-gpus"};
+
+/// What a run was asked to do. What is empty is left to the run, or to the workload.
+struct RunOptions {
+  std::optional<BackendKind> backend;
+  std::vector<LinkKind> links;
+  std::vector<Mode> modes;
+  MpsUse mps = MpsUse::automatic;
+  bool clusters = true;
+
+  std::vector<std::string> workloads;
+  std::vector<int> batches;
+  std::vector<int> depths;
+  std::vector<int> splits;
+  std::optional<int> vocab_size;
+  std::optional<int> markov_rank;
+  std::optional<std::int64_t> rounds;
+  std::uint64_t seed = 0;
+  std::filesystem::path input;
+
+  int drain_every = 256;
+  std::uint64_t start_epoch = 1;
+  std::optional<Fault> fault;
+  Seconds timeout{30};
+  Seconds prepare_timeout{300};
+  std::vector<std::string> required;
+
+  std::filesystem::path save;
+  std::filesystem::path out;
+
+  /// A wait on the device ends well before the watchdog would, so that the rank itself can say
+  /// which epoch it was waiting for.
+  [[nodiscard]] std::chrono::nanoseconds patience() const {
+    return std::chrono::duration_cast<std::chrono::nanoseconds>(timeout / 2);
+  }
+};
+
+}  // namespace lockstep

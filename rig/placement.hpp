@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "ranks/gpu_census.hpp"
+#include "rig/options.hpp"
+
+namespace lockstep {
+
+/// Where the two ranks run.
+struct Placement {
+  BackendKind backend = BackendKind::host;
+  std::vector<Gpu> gpus;  ///< By rank; empty on the host.
+  std::string why_host;   ///< Set if the host was not asked for.
+
+  [[nodiscard]] bool shares_gpu() const { return !gpus.empty() && gpus[0].uuid == gpus[1].uuid; }
+};
+
+/// Whether the options leave a GPU in question, so that the ranks should look for one.
+bool may_use_gpu(const RunOptions& options);
+
+/// A GPU for each rank where they can see two, else one for both, else the host. Throws
+/// MachineError if the options need a GPU and a rank has none.
+Placement place_ranks(const RunOptions& options, const std::array<GpuCensus, 2>& by_rank);
+
+}  // namespace lockstep

@@ -1,0 +1,50 @@
+#include "rig/report/result.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace lockstep {
+
+std::int64_t Result::rounds_checked() const {
+  std::int64_t rounds = 0;
+  for (const CaseResult& one : cases) rounds += one.rounds_checked;
+  return rounds;
+}
+
+void Result::mark_run(Check check) {
+  const auto place = std::ranges::lower_bound(checks_run, check);
+  if (place == checks_run.end() || *place != check) checks_run.insert(place, check);
+  std::erase_if(checks_skipped, [check](const auto& skipped) { return skipped.check == check; });
+}
+
+void Result::mark_skipped(Check check, std::string reason) {
+  if (std::ranges::binary_search(checks_run, check) ||
+      std::ranges::find(checks_skipped, check, &SkippedCheck::check) != checks_skipped.end()) {
+    return;
+  }
+  checks_skipped.push_back({check, std::move(reason)});
+}
+
+void Result::conclude() {
+  const bool complete = !cases.empty() && std::ranges::all_of(cases, [](const CaseResult& one) {
+    return one.verdict == Verdict::pass && one.rounds_checked > 0;
+  });
+  if (findings.empty() && !complete) return abandon(ExitCode::failed, "not every case was checked");
+  verdict = findings.empty() ? Verdict::pass : Verdict::fail;
+  exit_code = findings.empty() ? ExitCode::passed : ExitCode::failed;
+  error.clear();
+  account_for_checks();
+}
+
+void Result::abandon(ExitCode code, std::string message) {
+  verdict = Verdict::error;
+  exit_code = code;
+  error = std::move(message);
+  account_for_checks();
+}
+
+void Result::account_for_checks() {
+  for (const CheckInfo& info : kChecks) mark_skipped(info.check, "the run ended before it");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+#include "checks/finding.hpp"
+#include "kernels/problem.hpp"
+#include "ranks/gpu_census.hpp"
+
+namespace lockstep {
+
+enum class Verdict { pass, fail, error };
+inline constexpr std::array<std::string_view, 3> kVerdictNames{"pass", "fail", "error"};
+
+struct CaseResult {
+  std::string name;
+  std::string workload;
+  int vocab_size = 0;
+  int markov_rank = 0;
+  std::vector<Shape> shapes;
+  std::vector<int> splits;
+  std::vector<std::string> variants;
+  std::int64_t rounds = 0;          ///< That each variant was to run.
+  std::int64_t rounds_checked = 0;  ///< Over all variants.
+  std::optional<Verdict> verdict;   ///< Empty until the case has ended.
+  double seconds = 0;
+};
+
+struct SkippedCheck {
+  Check check;
+  std::string reason;
+};
+
+/// What is known of a run so far: the content of result.json. It starts as an error, and only
+/// conclude() can make it a pass.
+struct Result {
+  Verdict verdict = Verdict::error;
+  ExitCode exit_code = ExitCode::failed;
+  std::string error = "the run did not finish";
+
+  std::string backend;  ///< Empty until one is chosen.
+  std::string why_host;
+  std::vector<Gpu> gpus;  ///< By rank.
+  bool mps = false;
+  bool clusters = false;
+  std::vector<std::string> links;
+  std::vector<std::string> modes;
+  std::uint64_t seed = 0;
+
+  std::vector<CaseResult> cases;
+  std::vector<Check> checks_run;
+  std::vector<SkippedCheck> checks_skipped;
+  std::vector<std::string> not_checked;  ///< What even a pass says nothing about.
+  std::vector<std::string> notes;
+  Findings findings;  ///< Earliest first.
+
+  [[nodiscard]] std::int64_t rounds_checked() const;
+
+  void mark_run(Check check);
+  void mark_skipped(Check check, std::string reason);
+
+  /// Settles the verdict of a run that ended with findings, or ran to its end without any.
+  void conclude();
+  /// Settles the verdict of a run that could not go on. Findings so far are kept.
+  void abandon(ExitCode code, std::string message);
+
+ private:
+  void account_for_checks();
+};
+
+}  // namespace lockstep

@@ -1,0 +1,22 @@
+#pragma once
+
+// A result in words, for a person. Each function returns whole lines.
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+
+#include "rig/report/result.hpp"
+
+namespace lockstep {
+
+/// Such as "cuda backend, peer link, graph and eager, one shared NVIDIA H200 under MPS".
+std::string describe_setting(const Result& result);
+
+/// One line. The names of all the result's cases align.
+std::string describe_case(const Result& result, const CaseResult& one);
+
+/// The findings of the first case that failed, what was not checked, and the verdict.
+std::string describe_ending(const Result& result, const std::filesystem::path& result_file);
+
+}  // namespace lockstep

@@ -1,0 +1,139 @@
+#include "rig/rounds/case_run.hpp"
+
+#include <algorithm>
+
+#include "base/parallel.hpp"
+#include "checks/draft.hpp"
+#include "checks/flags.hpp"
+#include "rig/agreement.hpp"
+#include "rig/report/result_json.hpp"
+
+namespace lockstep {
+namespace {
+
+/// The rounds of a window: as many as were asked for, if they fit.
+std::size_t slots_for(const Setting& setting, const Case& of) {
+  constexpr std::size_t kMemoryForWindows = std::size_t{1} << 30;
+  constexpr std::size_t kRecordBytesPerCell = 320;
+  constexpr std::size_t kCopiesOfRecord = 3;  // The ring, and both ranks' on the host.
+  const std::size_t variants = of.splits.size() * setting.links.size() * setting.modes.size();
+  const std::size_t bytes =
+      Feed::slot_bytes(of) + kCopiesOfRecord * kRecordBytesPerCell * of.largest().cells();
+  const auto wanted = std::min<std::int64_t>(setting.options.drain_every, of.rounds);
+  return std::clamp<std::size_t>(kMemoryForWindows / (variants * bytes), 1, wanted);
+}
+
+int checking_threads(const Pair& pair) {
+  constexpr int kMost = 16;
+  return std::clamp(usable_cores() / (pair.on_one_host() ? 2 : 1), 1, kMost);
+}
+
+}  // namespace
+
+CaseRun::CaseRun(const Setting& setting, const Case& of, const Oracle& oracle)
+    : setting_(&setting), case_(&of), oracle_(&oracle), slots_(slots_for(setting, of)) {
+  prepare_variants();
+  if (!layouts_agree()) return;
+  for (const auto& variant : variants_) {
+    variant->make_ready();
+    History& history = histories_.emplace_back();
+    for (std::size_t shape = 0; shape < of.shapes.size(); ++shape) {
+      history.remember(variant->snapshots(variant->peek(shape), 0, shape));
+    }
+  }
+  is_ready_ = true;
+}
+
+void CaseRun::prepare_variants() {
+  Pulse& pulse = setting_->pair.pulse();
+  pulse.enter(Phase::prepare);
+  const InFlight flight(pulse);
+  for (const int split : case_->splits) {
+    for (Link* link : setting_->links) {
+      for (const Mode mode : setting_->modes) {
+        variants_.push_back(std::make_unique<Variant>(*setting_, *case_,
+                                                      Variant::Choice{split, link, mode}, slots_));
+      }
+    }
+  }
+  setting_->backend.device().drain();
+}
+
+bool CaseRun::layouts_agree() {
+  Terms terms;
+  for (const auto& variant : variants_) {
+    terms.emplace_back("the drafter's tensors", variant->describe_layouts());
+  }
+  if (auto finding = check_agreement(setting_->pair, terms)) findings_.push_back(*finding);
+  return findings_.empty();
+}
+
+void CaseRun::run_window(const Observer& observer) {
+  const std::int64_t end = setting_->saboteur.window_end(
+      next_round_, std::min(case_->rounds, next_round_ + static_cast<std::int64_t>(slots_)));
+  std::vector<Window> windows;
+  windows.reserve(variants_.size());
+  for (const auto& variant : variants_) windows.push_back(variant->run(next_round_, end));
+
+  setting_->pair.pulse().enter(Phase::check, end - 1);
+  const Rounds rounds = follow_state(windows, end);
+  judge(rounds);
+  for (const auto& observations : rounds) observer(observations.front().pair);
+  had_drafts_ = Draft::in(rounds.front().front().pair[0]).has_value();
+  next_round_ = end;
+}
+
+/// The part of checking that must go round by round. It is cheap, so both ranks do all of it.
+CaseRun::Rounds CaseRun::follow_state(const std::vector<Window>& windows, std::int64_t end) {
+  Rounds rounds(end - next_round_);
+  for (std::size_t index = 0; index < rounds.size(); ++index) {
+    const std::int64_t round = next_round_ + static_cast<std::int64_t>(index);
+    const std::size_t shape = case_->shape_of(round);
+    for (std::size_t which = 0; which < variants_.size(); ++which) {
+      const Variant& variant = *variants_[which];
+      History& history = histories_[which];
+      const SnapshotPair pair = variant.snapshots(windows[which], index, shape);
+      rounds[index].push_back({variant.name(), variant.split(), pair, history.sticky_rows()});
+      if (auto finding = history.check_advance(pair, round)) {
+        finding->round = round;
+        finding->variant = variant.name();
+        keep_earliest(findings_, {*finding});
+      }
+      history.remember(pair);
+      for (int row = 0; row < case_->shapes[shape].batch; ++row) {
+        if (exchange_failed(pair, row)) links_are_sound_ = false;
+      }
+    }
+  }
+  return rounds;
+}
+
+/// The rest. Each rank takes every other round.
+void CaseRun::judge(const Rounds& rounds) {
+  const Pair& pair = setting_->pair;
+  std::vector<Findings> by_round(rounds.size());
+  for_each_index(rounds.size(), checking_threads(pair), [&](std::size_t index) {
+    const std::int64_t round = next_round_ + static_cast<std::int64_t>(index);
+    if (round % 2 != pair.rank()) return;
+    RoundInputs inputs = case_->inputs(round);
+    // The oracle can take long over one large round, so each position is a sign of life.
+    inputs.logits = [&pair, logits = inputs.logits](auto... arguments) {
+      pair.pulse().beat();
+      logits(arguments...);
+    };
+    by_round[index] = judge_round(*oracle_, inputs, round, rounds[index]);
+  });
+  Findings mine;
+  for (const Findings& findings : by_round) keep_earliest(mine, findings);
+  keep_earliest(findings_, findings_from_json(pair.swap_text(to_json(mine))));
+  keep_earliest(findings_, mine);
+}
+
+std::vector<std::string> CaseRun::variant_names() const {
+  std::vector<std::string> names;
+  names.reserve(variants_.size());
+  for (const auto& variant : variants_) names.push_back(variant->name());
+  return names;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "checks/history.hpp"
+#include "checks/judge.hpp"
+#include "rig/rounds/variant.hpp"
+
+namespace lockstep {
+
+/// The round loop of one case. Its variants take turns window by window, so that they can be
+/// compared in constant memory, and the oracle answers each round once for all of them.
+/// Both ranks must make the same calls together, and get the same results.
+class CaseRun {
+ public:
+  /// Sees each round of the first variant, in order.
+  using Observer = std::function<void(const SnapshotPair&)>;
+
+  /// Brings every variant to its first round, unless the ranks' tensors differ: then there is an
+  /// `inputs` finding, and no round may be run.
+  CaseRun(const Setting& setting, const Case& of, const Oracle& oracle);
+
+  /// Runs and checks the next window.
+  void run_window(const Observer& observer);
+
+  [[nodiscard]] std::int64_t rounds_run() const { return next_round_; }
+  [[nodiscard]] bool can_go_on() const { return is_ready_ && next_round_ < case_->rounds; }
+  [[nodiscard]] std::size_t window_rounds() const { return slots_; }
+  [[nodiscard]] std::vector<std::string> variant_names() const;
+  /// Each check's earliest.
+  [[nodiscard]] const Findings& findings() const { return findings_; }
+  /// Whether the oracle had outputs to judge.
+  [[nodiscard]] bool had_drafts() const { return had_drafts_; }
+  /// After a failed exchange, a link may hold stray messages, and each case would wait anew.
+  [[nodiscard]] bool links_are_sound() const { return links_are_sound_; }
+
+ private:
+  using Rounds = std::vector<std::vector<Observation>>;
+
+  void prepare_variants();
+  [[nodiscard]] bool layouts_agree();
+  [[nodiscard]] Rounds follow_state(const std::vector<Window>& windows, std::int64_t end);
+  void judge(const Rounds& rounds);
+
+  const Setting* setting_;
+  const Case* case_;
+  const Oracle* oracle_;
+  std::size_t slots_;
+  std::vector<std::unique_ptr<Variant>> variants_;
+  std::vector<History> histories_;
+  std::int64_t next_round_ = 0;
+  Findings findings_;
+  bool is_ready_ = false;
+  bool had_drafts_ = false;
+  bool links_are_sound_ = true;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,87 @@
+#include "rig/rounds/feed.hpp"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+namespace lockstep {
+namespace {
+
+constexpr int kCacheLineColumns = 64;
+
+}  // namespace
+
+Feed::Feed(Device& device, Feeder feeder, Case fed, int first_column, int end_column,
+           std::size_t slots)
+    : device_(&device),
+      feeder_(feeder),
+      case_(std::move(fed)),
+      largest_(case_.largest()),
+      first_column_(first_column),
+      columns_(end_column - first_column),
+      stride_(round_up(columns_, kCacheLineColumns)),
+      staged_live_rows_(*device_, slots),
+      staged_rows_(*device_, slots * largest_.batch),
+      staged_logits_(*device_, case_.source->recipe() ? 0 : slots * largest_.cells() * stride_),
+      logits_(*device_, largest_.cells() * stride_),
+      live_rows_(*device_, 1),
+      temperature_(*device_, largest_.batch),
+      keys_(*device_, largest_.batch),
+      anchor_(*device_, largest_.batch) {}
+
+std::size_t Feed::slot_bytes(const Case& fed) {
+  const std::size_t logits = fed.largest().cells() * round_up(fed.columns, kCacheLineColumns);
+  return fed.largest().batch * sizeof(RowInputs) +
+         (fed.source->recipe() ? 0 : logits * sizeof(Bf16));
+}
+
+Inputs Feed::inputs() const {
+  return {logits_.data(),      stride_,      live_rows_.data(),
+          temperature_.data(), keys_.data(), anchor_.data()};
+}
+
+void Feed::stage(std::int64_t first, std::int64_t end) {
+  std::vector<std::int32_t> live_rows(staged_live_rows_.size());
+  std::vector<RowInputs> rows(staged_rows_.size());
+  for (std::int64_t round = first; round < end; ++round) {
+    const RoundInputs inputs = case_.inputs(round);
+    const std::size_t slot = round % live_rows.size();
+    live_rows[slot] = inputs.live_rows;
+    std::ranges::copy(inputs.rows, &rows[slot * largest_.batch]);
+    if (staged_logits_.size() > 0) stage_logits(inputs, slot);
+  }
+  staged_live_rows_.upload(live_rows);
+  staged_rows_.upload(rows);
+}
+
+void Feed::stage_logits(const RoundInputs& inputs, std::size_t slot) {
+  const Shape shape{static_cast<int>(inputs.rows.size()), inputs.depth};
+  std::vector<Bf16> logits(shape.cells() * stride_, kBf16Nan);
+  for (int row = 0; row < shape.batch; ++row) {
+    for (int position = 0; position < shape.depth; ++position) {
+      inputs.logits(row, position, first_column_,
+                    std::span(logits).subspan(shape.cell(row, position) * stride_, columns_));
+    }
+  }
+  staged_logits_.upload(logits, slot * logits_.size());
+}
+
+void Feed::enqueue(Shape shape, const std::uint64_t* round) const {
+  feeder_(*device_, {.shape = shape,
+                     .largest = largest_,
+                     .first_column = first_column_,
+                     .stride = stride_,
+                     .round = round,
+                     .slots = staged_live_rows_.size(),
+                     .staged_live_rows = staged_live_rows_.data(),
+                     .staged_rows = staged_rows_.data(),
+                     .staged_logits = staged_logits_.size() > 0 ? staged_logits_.data() : nullptr,
+                     .recipe = case_.source->recipe().value_or(LogitRecipe{}),
+                     .logits = logits_.data(),
+                     .live_rows = live_rows_.data(),
+                     .temperature = temperature_.data(),
+                     .keys = keys_.data(),
+                     .anchor = anchor_.data()});
+}
+
+}  // namespace lockstep

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "rig/rounds/feed_job.hpp"
+#include "rig/workloads/case.hpp"
+
+namespace lockstep {
+
+/// Owns a drafter's inputs, and gives them new values in every round, with no help from the host
+/// during a window.
+class Feed {
+ public:
+  /// It holds the case's columns from `first_column` up to `end_column`.
+  Feed(Device& device, Feeder feeder, Case fed, int first_column, int end_column,
+       std::size_t slots);
+
+  /// What one slot takes on the device, at most.
+  static std::size_t slot_bytes(const Case& fed);
+
+  [[nodiscard]] Inputs inputs() const;
+
+  /// Uploads what the device can't make itself, for up to `slots` rounds.
+  void stage(std::int64_t first, std::int64_t end);
+
+  /// Enqueues the inputs of the staged round whose number is at `round`, in device memory.
+  /// It can be captured.
+  void enqueue(Shape shape, const std::uint64_t* round) const;
+
+ private:
+  void stage_logits(const RoundInputs& inputs, std::size_t slot);
+
+  Device* device_;
+  Feeder feeder_;
+  Case case_;
+  Shape largest_;
+  int first_column_;
+  int columns_;
+  int stride_;
+  DeviceArray<std::int32_t> staged_live_rows_;
+  DeviceArray<RowInputs> staged_rows_;
+  DeviceArray<Bf16> staged_logits_;
+  DeviceArray<Bf16> logits_;
+  DeviceArray<std::int32_t> live_rows_;
+  DeviceArray<float> temperature_;
+  DeviceArray<Keys> keys_;
+  DeviceArray<std::int32_t> anchor_;
+};
+
+}  // namespace lockstep

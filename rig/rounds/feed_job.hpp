@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/device.hpp"
+#include "checks/round_inputs.hpp"
+#include "kernels/problem.hpp"
+#include "rig/workloads/recipe.hpp"
+
+namespace lockstep {
+
+/// Refills a drafter's inputs for the round that a counter on the device names. Every pointer is
+/// the device's.
+struct FeedJob {
+  Shape shape;
+  Shape largest;
+  int first_column = 0;
+  int stride = 0;
+  const std::uint64_t* round = nullptr;
+
+  // Staged by the host before a window. Round r has slot r % slots.
+  std::size_t slots = 0;
+  const std::int32_t* staged_live_rows = nullptr;  ///< [slots]
+  const RowInputs* staged_rows = nullptr;          ///< [slots, largest.batch]
+  const Bf16* staged_logits = nullptr;             ///< [slots, largest.cells(), stride], or null.
+  LogitRecipe recipe;                              ///< For logits that are not staged.
+
+  Bf16* logits = nullptr;
+  std::int32_t* live_rows = nullptr;
+  float* temperature = nullptr;
+  Keys* keys = nullptr;
+  std::int32_t* anchor = nullptr;
+
+  [[nodiscard]] LOCKSTEP_HD std::size_t slot() const { return *round % slots; }
+
+  /// Everything of a row but its logits.
+  LOCKSTEP_HD void feed_row(int row) const {
+    const RowInputs& staged = staged_rows[slot() * largest.batch + row];
+    if (row == 0) *live_rows = staged_live_rows[slot()];
+    temperature[row] = staged.temperature;
+    keys[row] = {staged.seed, staged.round, staged.first_position};
+    anchor[row] = staged.anchor;
+  }
+
+  [[nodiscard]] LOCKSTEP_HD const Bf16* staged_row(int row, int position) const {
+    return staged_logits + (slot() * largest.cells() + shape.cell(row, position)) * stride;
+  }
+
+  [[nodiscard]] LOCKSTEP_HD LogitRow made_up_row(int row, int position) const {
+    return recipe.row(*round, row, position, row < staged_live_rows[slot()]);
+  }
+};
+
+/// Enqueues a job on the device's stream.
+using Feeder = void (*)(Device& device, const FeedJob& job);
+
+Feeder host_feeder();
+/// Loads the kernel.
+Feeder gpu_feeder();
+
+}  // namespace lockstep

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <vector>
+
+#include "ranks/drafter.hpp"
+#include "rig/faults/saboteur.hpp"
+#include "rig/options.hpp"
+
+namespace lockstep {
+
+/// What all the cases of a run have in common, on one rank.
+struct Setting {
+  const RunOptions& options;
+  const Pair& pair;
+  Backend& backend;
+  std::vector<Link*> links;
+  std::vector<Mode> modes;
+  const DrafterFactory& make_drafter;
+  Saboteur saboteur;
+};
+
+}  // namespace lockstep

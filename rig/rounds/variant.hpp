@@ -1,0 +1,67 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "checks/probe/probe.hpp"
+#include "rig/rounds/feed.hpp"
+#include "rig/rounds/setting.hpp"
+
+namespace lockstep {
+
+/// Both ranks' slots of some rounds, by rank.
+using Window = std::array<std::vector<std::byte>, 2>;
+
+/// A case at one split, on one link, in one mode: a drafter between its feed and its probe.
+/// Both ranks must make the same calls together.
+class Variant {
+ public:
+  struct Choice {
+    int split;
+    Link* link;
+    Mode mode;
+  };
+
+  /// Makes the drafter and prepares every shape. A window has at most `slots` rounds.
+  Variant(const Setting& setting, const Case& of, const Choice& choice, std::size_t slots);
+  Variant(const Variant&) = delete;
+  Variant& operator=(const Variant&) = delete;
+  ~Variant() = default;
+
+  /// Warms up, captures and resets every shape. Both ranks' layouts must be known to agree.
+  void make_ready();
+
+  /// Both ranks' tensors of a shape, as they are now.
+  [[nodiscard]] Window peek(std::size_t shape) const;
+  /// Runs rounds back to back, drains, and fetches both ranks' records.
+  [[nodiscard]] Window run(std::int64_t first, std::int64_t end);
+
+  /// The `index`-th round of a window, which had the given shape.
+  [[nodiscard]] SnapshotPair snapshots(const Window& window, std::size_t index,
+                                       std::size_t shape) const;
+
+  /// Such as "peer/graph", with the split if the case has several.
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] int split() const { return choice_.split; }
+  [[nodiscard]] std::string describe_layouts() const;
+
+ private:
+  void drain() const;
+  [[nodiscard]] Window with_peers(std::vector<std::byte> mine) const;
+
+  const Setting* setting_;
+  const Case* case_;
+  Choice choice_;
+  std::size_t slots_;
+  std::string name_;
+  Feed feed_;
+  std::unique_ptr<Drafter> drafter_;
+  Probe probe_;
+  std::vector<Work> rounds_;  ///< For each shape.
+};
+
+}  // namespace lockstep

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/hash.hpp"
+#include "kernels/bias_table.hpp"
+#include "rig/workloads/source.hpp"
+
+namespace lockstep {
+
+/// A sequence of rounds on one drafter's state. It runs once in each variant: every combination
+/// of split, link and mode.
+struct Case {
+  std::string name;
+  std::string workload;
+  std::vector<Shape> shapes;
+  std::int64_t rounds = 0;
+  int vocab_size = 0;
+  int columns = 0;  ///< With the padding.
+  std::vector<int> splits;
+  std::shared_ptr<const MarkovWeights> markov;
+  std::shared_ptr<const Source> source;
+
+  /// An index into `shapes`. Every shape comes up once, and then they follow in no order.
+  [[nodiscard]] std::size_t shape_of(std::int64_t round) const {
+    const auto turn = static_cast<std::uint64_t>(round);
+    return (turn < shapes.size() ? turn : mix64(turn)) % shapes.size();
+  }
+
+  [[nodiscard]] RoundInputs inputs(std::int64_t round) const {
+    return source->round(round, shapes[shape_of(round)]);
+  }
+
+  [[nodiscard]] Shape largest() const {
+    return {std::ranges::max(shapes, {}, &Shape::batch).batch,
+            std::ranges::max(shapes, {}, &Shape::depth).depth};
+  }
+};
+
+}  // namespace lockstep

@@ -1,0 +1,129 @@
+#pragma once
+
+// Made-up logits. Each is a function of seed, round, row, position and column in integers alone,
+// so a GPU can make its own at memory speed, and the host and the oracle get the same bits.
+
+#include <bit>
+#include <cstdint>
+
+#include "base/bf16.hpp"
+#include "base/hash.hpp"
+
+namespace lockstep {
+
+enum class Pattern { model, frequent, ties, flat, sorted, masked, striped, negative };
+
+/// The tokens that a model would choose most: one in every run of 2^shift columns, which makes
+/// up to 256 in all.
+class FrequentTokens {
+ public:
+  LOCKSTEP_HD constexpr explicit FrequentTokens(int vocab_size) {
+    while ((vocab_size >> shift_) > 256) ++shift_;
+    count_ = vocab_size >> shift_;
+  }
+
+  [[nodiscard]] LOCKSTEP_HD constexpr int count() const { return count_; }
+
+  [[nodiscard]] LOCKSTEP_HD constexpr int operator[](int index) const {
+    return (index << shift_) + static_cast<int>((index * 0x9E3779B9U) >> (32 - shift_));
+  }
+
+  [[nodiscard]] LOCKSTEP_HD constexpr bool contains(int token) const {
+    return static_cast<int>(token >> shift_ < count_) & ((*this)[token >> shift_] == token);
+  }
+
+ private:
+  int shift_ = 1;
+  int count_ = 0;
+};
+
+/// The logits of one position. Every pattern is a setting of one formula without branches, so the
+/// loop over columns vectorises. Values are in 64ths.
+struct LogitRow {
+  static constexpr std::uint32_t kAlways = 0xFFFFFFFF;
+
+  std::uint32_t key;
+  int vocab_size;
+  FrequentTokens frequent;
+  Bf16 padding = kBf16Nan;  ///< For columns past the vocabulary.
+  int offset = 0;
+  int noise_mask = ~0;  ///< The noise is a bell of width 2.3; clearing its low bits makes ties.
+  int slope = 0;
+  int frequent_boost = 0;
+  int stripe_boost = 0;
+  std::uint32_t spike_chance = 0;  ///< Out of 2^32, as is the next.
+  std::uint32_t open_chance = kAlways;
+  int open_first = 0;  ///< These columns are never masked.
+  int open_count = 0;
+
+  [[nodiscard]] LOCKSTEP_HD constexpr Bf16 operator()(int column) const {
+    constexpr int kSpike = 9 * 64;
+    const std::uint32_t bits = mix32(key ^ (column * 0x9E3779B9U));
+    const std::uint32_t chance = bits * 0x2545F491U;
+    const std::uint32_t pairs = (bits & 0x00FF00FF) + ((bits >> 8) & 0x00FF00FF);
+    const int noise = static_cast<int>((pairs & 0xFFFF) + (pairs >> 16)) - 510;
+    const int value = offset + (noise & noise_mask) + slope * column +
+                      frequent_boost * frequent.contains(column) +
+                      stripe_boost * ((column & 511) < 24) + kSpike * (chance < spike_chance);
+    // The conversion is exact, and so the same everywhere. A zero gets either sign.
+    const std::uint32_t logit = std::bit_cast<std::uint32_t>(static_cast<float>(value) / 64) >> 16 |
+                                (value == 0 ? bits & 0x8000 : 0);
+    const bool open =
+        static_cast<int>(chance <= open_chance) |
+        (static_cast<unsigned>(column - open_first) < static_cast<unsigned>(open_count));
+    return static_cast<Bf16>(column >= vocab_size ? padding : open ? logit : kBf16MinusInfinity);
+  }
+};
+
+struct LogitRecipe {
+  Pattern pattern = Pattern::model;
+  std::uint64_t seed = 0;
+  int vocab_size = 0;
+
+  /// A row that is not live is all NaN, which nothing may notice.
+  [[nodiscard]] LOCKSTEP_HD constexpr LogitRow row(std::uint64_t round, int row, int position,
+                                                   bool live) const {
+    const std::uint64_t hash = hash_of(seed, round, row, position);
+    const auto variety = static_cast<std::uint32_t>(hash >> 32);
+    const auto columns = static_cast<std::uint32_t>(vocab_size);
+    const std::uint32_t one_column = LogitRow::kAlways / columns;
+    LogitRow logits{static_cast<std::uint32_t>(hash), live ? vocab_size : 0,
+                    FrequentTokens(vocab_size)};
+    switch (pattern) {
+      case Pattern::model:
+        logits.frequent_boost = 6 * 64;
+        logits.spike_chance = 8 * one_column;
+        break;
+      case Pattern::frequent:
+        logits.frequent_boost = 20 * 64;
+        break;
+      case Pattern::ties:
+        logits.noise_mask = -(16 << variety % 5);
+        break;
+      case Pattern::flat:
+        logits.noise_mask = 0;
+        logits.offset = (static_cast<int>(variety % 3) - 1) * 200;
+        break;
+      case Pattern::sorted:
+        logits.noise_mask = 0;
+        logits.slope = variety % 2 == 0 ? 1 : -1;
+        break;
+      case Pattern::masked:
+        // A few scattered columns, and a run of anything from one column to a few thousand.
+        logits.open_chance = variety % 4 * 8 * one_column;
+        logits.open_first = static_cast<int>(mix32(variety) % columns);
+        logits.open_count = 1 << (variety >> 8) % 14;
+        break;
+      case Pattern::striped:
+        logits.stripe_boost = 16 * 64;
+        break;
+      case Pattern::negative:
+        logits.offset = -12 * 64;
+        if (live && variety % 2 == 0) logits.padding = 0;
+        break;
+    }
+    return logits;
+  }
+};
+
+}  // namespace lockstep

@@ -1,0 +1,88 @@
+#include "rig/workloads/synthetic.hpp"
+
+#include <array>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+namespace lockstep {
+namespace {
+
+/// Keeps the uses of one seed apart.
+enum class Stream { logits, live_rows, row, keys, markov_in, markov_out };
+
+/// Even between -1 and 1, times `scale`, which is a power of two.
+LOCKSTEP_VECTORISED void make_weights(std::uint32_t key, float scale, std::span<Bf16> out) {
+  const float unit = scale / 32768;
+  for (std::size_t index = 0; index < out.size(); ++index) {
+    const std::uint32_t bits = mix32(key ^ (static_cast<std::uint32_t>(index) * 0x9E3779B9U));
+    out[index] = to_bf16(static_cast<float>(static_cast<std::int32_t>(bits) >> 16) * unit);
+  }
+}
+
+}  // namespace
+
+SyntheticSource::SyntheticSource(Workload workload, int vocab_size, std::uint64_t seed)
+    : workload_(std::move(workload)),
+      recipe_{workload_.pattern,
+              hash_of(seed, Stream::logits, fingerprint(std::as_bytes(std::span(workload_.name)))),
+              vocab_size} {}
+
+RoundInputs SyntheticSource::round(std::int64_t round, Shape shape) const {
+  int live_rows = shape.batch;
+  if (workload_.padding_rows) {
+    live_rows = static_cast<int>(hash_of(recipe_.seed, Stream::live_rows, round) % (live_rows + 1));
+  }
+  RoundInputs inputs{
+      .depth = shape.depth,
+      .live_rows = live_rows,
+      .rows = std::vector(shape.batch, RowInputs{.temperature = NAN, .anchor = -1}),
+      .logits = [this, round, live_rows](int row, int position, int first, std::span<Bf16> out) {
+        make_logits(recipe_.row(round, row, position, row < live_rows), first, out);
+      }};
+  for (int row = 0; row < live_rows; ++row) inputs.rows[row] = live_row(round, row);
+  return inputs;
+}
+
+RowInputs SyntheticSource::live_row(std::int64_t round, int row) const {
+  constexpr std::array kTemperatures{0.7F, 0.7F, 1.0F, 1.3F};
+  const std::uint64_t hash = hash_of(recipe_.seed, Stream::row, round, row);
+  const auto coin = [hash](int which) { return (hash >> which & 1) != 0; };
+  const auto pick = [hash](int count) { return static_cast<int>((hash >> 32) % count); };
+
+  const bool greedy =
+      workload_.sampling == Sampling::greedy || (workload_.sampling == Sampling::mixed && coin(2));
+  const float zero = coin(3) ? 0.0F : -0.0F;
+  const FrequentTokens frequent(recipe_.vocab_size);
+  const bool frequent_anchor = workload_.bias == BiasUse::hits || coin(4) || coin(5);
+  return {.temperature = greedy ? zero : kTemperatures.at(hash % kTemperatures.size()),
+          .anchor = frequent_anchor ? frequent[pick(frequent.count())] : pick(recipe_.vocab_size),
+          .seed = hash_of(recipe_.seed, Stream::keys, row),
+          .round = static_cast<std::uint64_t>(round),
+          .first_position = mix64(hash)};
+}
+
+LOCKSTEP_VECTORISED void make_logits(const LogitRow& row, int first, std::span<Bf16> out) {
+  const LogitRow local = row;  // The stores can't change a copy, so the loop vectorises.
+  const auto count = static_cast<int>(out.size());
+  for (int index = 0; index < count; ++index) out[index] = local(first + index);
+}
+
+MarkovWeights make_markov_weights(int vocab_size, int rank, std::uint64_t seed) {
+  const std::size_t count = static_cast<std::size_t>(vocab_size) * rank;
+  MarkovWeights weights{rank, std::vector<Bf16>(count), std::vector<Bf16>(count)};
+  const int log_of_root = static_cast<int>(std::bit_width(static_cast<unsigned>(rank))) / 2;
+  make_weights(static_cast<std::uint32_t>(hash_of(seed, Stream::markov_in)), 1, weights.in);
+  make_weights(static_cast<std::uint32_t>(hash_of(seed, Stream::markov_out)),
+               std::ldexp(2.0F, -log_of_root), weights.out);
+  return weights;
+}
+
+std::vector<std::int32_t> frequent_tokens(int vocab_size) {
+  const FrequentTokens frequent(vocab_size);
+  std::vector<std::int32_t> tokens(frequent.count());
+  for (int index = 0; index < frequent.count(); ++index) tokens[index] = frequent[index];
+  return tokens;
+}
+
+}  // namespace lockstep

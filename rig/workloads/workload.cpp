@@ -1,0 +1,90 @@
+#include "rig/workloads/workload.hpp"
+
+#include "base/table.hpp"
+
+namespace lockstep {
+
+std::span<const Workload> all_workloads() {
+  static const std::vector<Workload> workloads{
+      {.name = "model",
+       .description = "a bell of noise with likely tokens and rare spikes; cache hits and misses",
+       .shapes = {kReferenceShape, {1, 4}},
+       .bias = BiasUse::hits_and_misses},
+      {.name = "cached",
+       .description = "only frequent tokens win, so every bias row is cached",
+       .shapes = {kReferenceShape, {1, 5}},
+       .pattern = Pattern::frequent,
+       .bias = BiasUse::hits},
+      {.name = "greedy",
+       .description = "every row has temperature 0",
+       .shapes = {{2, 4}},
+       .bias = BiasUse::hits_and_misses,
+       .sampling = Sampling::greedy},
+      {.name = "mixed",
+       .description = "greedy and sampled rows, which change places every round",
+       .shapes = {{3, 5}},
+       .bias = BiasUse::hits_and_misses,
+       .sampling = Sampling::mixed},
+      {.name = "padding-rows",
+       .description = "any number of live rows; the others hold NaN and values out of range",
+       .shapes = {{4, 4}},
+       .bias = BiasUse::hits_and_misses,
+       .padding_rows = true},
+      {.name = "uncached",
+       .description = "an empty cache, so every bias row is computed",
+       .shapes = {{2, 5}},
+       .bias = BiasUse::misses,
+       .rounds = 12},
+      {.name = "ties",
+       .description = "few distinct scores, tied within and across the shards",
+       .shapes = {{3, 4}},
+       .pattern = Pattern::ties,
+       .sampling = Sampling::mixed},
+      {.name = "flat",
+       .description = "one score for every column, at times +0 and -0",
+       .shapes = {{2, 5}},
+       .pattern = Pattern::flat},
+      {.name = "sorted",
+       .description = "scores that rise or fall with the id",
+       .shapes = {{2, 4}},
+       .pattern = Pattern::sorted},
+      {.name = "masked",
+       .description = "-inf for all but some columns, often fewer than the support",
+       .shapes = {{4, 4}},
+       .pattern = Pattern::masked,
+       .sampling = Sampling::mixed},
+      {.name = "striped",
+       .description = "the high scores come at a fixed period, which defeats a strided first cut",
+       .shapes = {{1, 5}},
+       .pattern = Pattern::striped},
+      {.name = "padded-vocab",
+       .description = "negative scores, before padding columns of 0 or NaN",
+       .shapes = {{3, 4}},
+       .pattern = Pattern::negative,
+       .vocab_size = 50257,
+       .padding_columns = 47},
+      {.name = "uneven",
+       .description = "shards of 1, of 17 and of a third of the columns",
+       .shapes = {{3, 5}},
+       .bias = BiasUse::hits_and_misses,
+       .vocab_size = 4099,
+       .rounds = 64,
+       .uneven = true},
+      {.name = "switching",
+       .description = "every round has another of the shapes, on the same state",
+       .shapes = {{1, 4}, {2, 4}, {3, 4}, {4, 4}, {1, 5}, {2, 5}, {3, 5}, {4, 5}},
+       .bias = BiasUse::hits_and_misses,
+       .sampling = Sampling::mixed,
+       .vocab_size = 4099,
+       .rounds = 600,
+       .padding_rows = true,
+       .switching = true},
+  };
+  return workloads;
+}
+
+const Workload& workload_named(std::string_view name) {
+  return row_named(all_workloads(), name, "workload");
+}
+
+}  // namespace lockstep
