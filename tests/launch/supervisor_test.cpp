@@ -1,0 +1,112 @@
+// However a run ends, it has a verdict and leaves nothing behind. Signals go to host ranks only.
+
+#include <csignal>
+
+#include "base/file.hpp"
+#include "tests/support/expect.hpp"
+#include "tests/support/on_backend.hpp"
+
+namespace lockstep::test {
+namespace {
+
+const Words kEndless =
+    check_command(Words{"--backend", "host", "--rounds", "1000000000", "--timeout", "2"} + kSmall);
+
+Outcome signal_during_run(int rank, bool child, int signal) {
+  Launched launched(kEndless);
+  launched.await_output("host backend");
+  ::kill(launched.pid_of_rank(rank, child), signal);
+  return launched.finish();
+}
+
+TEST(Supervisor, NamesARankThatWasKilled) {
+  for (const int rank : {0, 1}) {
+    const Outcome outcome = signal_during_run(rank, true, SIGKILL);
+    EXPECT_EQ(outcome.exit_code, 1) << outcome.text();
+    EXPECT_EQ(outcome.finding(Check::deadline).rank, rank);
+    EXPECT_TRUE(has(outcome.finding(Check::deadline).message, "killed by signal 9"));
+  }
+}
+
+TEST(Supervisor, NamesARankThatWasStopped) {
+  const Outcome outcome = signal_during_run(0, true, SIGSTOP);
+  EXPECT_EQ(outcome.exit_code, 1) << outcome.text();
+  EXPECT_EQ(outcome.finding(Check::deadline).rank, 0);
+}
+
+TEST(Supervisor, WritesTheResultForASupervisorThatWasKilled) {
+  for (const int rank : {0, 1}) {
+    const Outcome outcome = signal_during_run(rank, false, SIGKILL);
+    EXPECT_NE(outcome.exit_code, 0);
+    EXPECT_EQ(outcome.finding(Check::deadline).rank, rank);
+  }
+}
+
+TEST(Supervisor, CallsAnInterruptedRunAnError) {
+  Launched launched(kEndless);
+  launched.await_output("host backend");
+  EXPECT_TRUE(has(read_file(launched.folder() / "run/result.json"), R"("verdict": "error")"));
+  ::kill(launched.pid(), SIGINT);
+  const Outcome outcome = launched.finish();
+  EXPECT_NE(outcome.exit_code, 0);
+  EXPECT_EQ(outcome.result.verdict, Verdict::error);
+  EXPECT_TRUE(has(outcome.result.error, "interrupted"));
+}
+
+TEST(Supervisor, EndsARunWhosePeerNeverComes) {
+  for (const int present : {0, 1}) {
+    const Words absent{"-np", "1", "sleep", "60"};
+    const Words ours = Words{"-np", "1"} + kEndless;
+    const Outcome outcome =
+        run(mpirun() + (present == 0 ? ours + Words{":"} + absent : absent + Words{":"} + ours));
+    EXPECT_EQ(outcome.exit_code, 1) << outcome.text();
+    EXPECT_EQ(outcome.finding(Check::deadline).rank, 1 - present);
+    EXPECT_TRUE(has(outcome.finding(Check::deadline).message, "never came"));
+  }
+}
+
+/// Stands in for the daemon's control program: `-d` leaves a process running, and `quit` ends it,
+/// unless that is told to be deaf.
+constexpr std::string_view kFakeControl = R"(#!/bin/sh
+if [ "$1" = -d ]; then
+  sleep 600 &
+  echo $! > "$CUDA_MPS_PIPE_DIRECTORY/pid"
+  echo started >> log
+elif [ "$(cat)" = quit ] && [ -z "$DEAF" ]; then
+  echo quit >> log
+  kill "$(cat "$CUDA_MPS_PIPE_DIRECTORY/pid")"
+fi
+)";
+
+/// Runs a guardian whose ranks end after a moment, and returns what the daemon saw.
+std::string guard_fake_daemon(const Words& environment) {
+  const TempFolder tools;
+  replace_file(tools / "nvidia-cuda-mps-control", kFakeControl);
+  std::filesystem::permissions(tools / "nvidia-cuda-mps-control",
+                               std::filesystem::perms::owner_all);
+  const auto folder = tools / "lockstep-mps-test";
+  std::filesystem::create_directory(folder);
+  Launched launched(environment + Words{"sh", "-c",
+                                        R"(sleep 0.3 | PATH="$1:$PATH" "$2" --mps-guardian "$3")",
+                                        "sh", tools.path(), kLockstep, folder});
+  EXPECT_EQ(launched.finish().exit_code, 0);
+  EXPECT_FALSE(std::filesystem::exists(folder));
+  return read_file(launched.folder() / "log");
+}
+
+TEST(MpsGuardian, QuitsTheDaemonWhenTheRanksAreGone) {
+  EXPECT_EQ(guard_fake_daemon({}), "started\nquit\n");
+}
+
+TEST(MpsGuardian, KillsADaemonThatDoesNotQuit) {
+  EXPECT_EQ(guard_fake_daemon({"DEAF=1"}), "started\n");
+}
+
+TEST(MpsGuardian, RemovesNoFolderButItsOwn) {
+  const TempFolder folder;
+  EXPECT_EQ(run({kLockstep, "--mps-guardian", folder.path()}).exit_code, 2);
+  EXPECT_TRUE(std::filesystem::exists(folder.path()));
+}
+
+}  // namespace
+}  // namespace lockstep::test

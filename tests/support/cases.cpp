@@ -1,0 +1,86 @@
+#include "tests/support/cases.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/safetensors.hpp"
+#include "rig/workloads/matrix.hpp"
+#include "rig/workloads/workload.hpp"
+
+namespace lockstep::test {
+
+namespace fs = std::filesystem;
+
+Case case_of(const RunOptions& options) { return make_matrix(options).cases.front(); }
+
+Case random_case(std::uint64_t seed, int work) {
+  std::uint64_t draws = 0;
+  const auto below = [&](std::size_t limit) {
+    return static_cast<int>(hash_of(seed, ++draws) % limit);
+  };
+  // Every order of magnitude is about as likely.
+  const auto size = [&](int least, int most) {
+    const int span = std::max(most - least + 1, 1);
+    return least + below(std::max(span >> below(std::bit_width(static_cast<unsigned>(span))), 1));
+  };
+  const int batch = size(1, kMaxBatch);
+  const int depth = size(1, kMaxDepth);
+  const int vocab = kSupport + size(0, std::min(work / (batch * depth), 300'000)) + below(64);
+  const std::array splits{1, vocab - 1, vocab / 2, 1 + below(vocab - 1), 1 + below(vocab - 1)};
+  return case_of({.workloads = {std::string(all_workloads()[seed % all_workloads().size()].name)},
+                  .batches = {batch},
+                  .depths = {depth},
+                  .splits = {splits.at(below(splits.size()))},
+                  .vocab_size = vocab,
+                  .markov_rank = size(1, std::min(kMaxMarkovRank, work * 8 / vocab)),
+                  .rounds = 3,
+                  .seed = seed});
+}
+
+std::string describe(const Case& of) {
+  return fmt::format("{}, batch {}, depth {}, vocabulary {}, split {}, Markov rank {}", of.workload,
+                     of.largest().batch, of.largest().depth, of.vocab_size, of.splits.front(),
+                     of.markov->rank);
+}
+
+std::vector<std::string> vector_names() {
+  std::vector<std::string> names;
+  for (const auto& file : fs::directory_iterator(LOCKSTEP_SOURCE_DIR "/tests/vectors")) {
+    const fs::path stem = file.path().stem();
+    if (stem.extension() == ".expected") names.push_back(stem.stem());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
+fs::path vector_input(const std::string& name) {
+  return LOCKSTEP_SOURCE_DIR "/tests/vectors/" + name + ".safetensors";
+}
+
+fs::path vector_answer(const std::string& name) { return vector_input(name + ".expected"); }
+
+Case vector_case(const std::string& name, int split) {
+  return case_of({.splits = {split}, .input = vector_input(name)});
+}
+
+std::vector<int> splits_to_try(int vocab_size) {
+  return {1, vocab_size - 1, vocab_size / 2, vocab_size / 3 | 1};
+}
+
+Picks saved_picks(const fs::path& path) {
+  const SafetensorsReader file(path);
+  const auto tensor = [&file](const char* name) { return file.find(name).value(); };
+  Picks picks(tensor("tokens").spec->count());
+  for (std::size_t cell = 0; cell < picks.size(); ++cell) {
+    picks[cell] = {.error = tensor("error").integer(cell), .token = tensor("tokens").integer(cell)};
+    for (std::size_t place = cell * kSupport; place < (cell + 1) * kSupport; ++place) {
+      picks[cell].ids.push_back(tensor("ids").integer(place));
+      picks[cell].q.push_back(tensor("q").real(place));
+    }
+  }
+  return picks;
+}
+
+}  // namespace lockstep::test

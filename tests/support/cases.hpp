@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "rig/options.hpp"
+#include "rig/workloads/case.hpp"
+#include "tests/support/local_pair.hpp"
+
+namespace lockstep::test {
+
+/// The first case that the options give.
+Case case_of(const RunOptions& options);
+
+/// Any workload at any shape, split and Markov rank, with up to about `work` scores a round.
+Case random_case(std::uint64_t seed, int work);
+
+std::string describe(const Case& of);
+
+/// The known answers in tests/vectors.
+std::vector<std::string> vector_names();
+std::filesystem::path vector_input(const std::string& name);
+std::filesystem::path vector_answer(const std::string& name);
+Case vector_case(const std::string& name, int split = 1);
+/// The first, the last, the middle and an odd one.
+std::vector<int> splits_to_try(int vocab_size);
+
+/// From a file in the format of `--save`.
+Picks saved_picks(const std::filesystem::path& path);
+
+}  // namespace lockstep::test
