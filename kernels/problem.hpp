@@ -54,9 +54,9 @@ constexpr Shard shard_of(int rank, int split, int vocab_size) {
 
 /// What a row's draws depend on.
 struct Keys {
-  std::uint64_t seed = 0;
-  std::uint64_t round = 0;
-  std::uint64_t first_position = 0;
+  std::uint64_t seed;
+  std::uint64_t round;
+  std::uint64_t first_position;
 };
 
 /// Rows of logits are read in vectors of this many columns, so they must start on one.

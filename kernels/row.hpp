@@ -11,6 +11,7 @@ namespace lockstep {
 
 /// A row at one position. It has no default values, so that it can live in shared memory.
 struct Row {
+  Keys keys;
   std::uint64_t epoch;
   int index;
   int previous;
@@ -47,6 +48,7 @@ LOCKSTEP_HD inline Row load_row(const Round& round, int index, int position) {
   const int anchor = round.inputs.anchor[index];
   const float temperature = round.inputs.temperature[index];
   return {
+      .keys = round.inputs.keys[index],
       .epoch = round.state.epoch[index],
       .index = index,
       .previous = round.bounded(

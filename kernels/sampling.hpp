@@ -37,8 +37,13 @@ LOCKSTEP_HD constexpr std::uint32_t weight_of(float best, float score, float sca
   return power >> (fixed >> 24);
 }
 
+/// A GPU divides doubles much faster than 64-bit integers. Both operands are exact, so the
+/// quotient is wrong only if it was rounded up to a whole number.
 LOCKSTEP_HD constexpr std::uint32_t tickets_for(std::uint32_t weight, std::uint64_t total) {
-  return static_cast<std::uint32_t>(std::uint64_t{weight} * kTickets / total);
+  const std::uint64_t scaled = std::uint64_t{weight} * kTickets;
+  const auto tickets =
+      static_cast<std::uint32_t>(static_cast<double>(scaled) / static_cast<double>(total));
+  return tickets * total > scaled ? tickets - 1 : tickets;
 }
 
 LOCKSTEP_HD constexpr float probability_of(std::uint32_t tickets) {

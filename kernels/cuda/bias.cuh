@@ -18,25 +18,33 @@ __device__ inline float2 widen_pair(std::uint32_t pair) {
 template <int kRows>
 __device__ void sum_panel(const Bias& bias, int panel, const int* tokens, float2 (&sums)[kRows]) {
   const auto* column = reinterpret_cast<const std::uint32_t*>(bias.panel(panel)) + lane_id();
-  for (int first = 0; first < bias.rank; first += kRankStep, column += kRankStep * kWarpThreads) {
-    std::uint32_t weights[kRankStep];
+  const auto* factors = reinterpret_cast<const uint2*>(bias.in);
+  std::uint32_t weights[kRankStep];
 #pragma unroll
-    for (int r = 0; r < kRankStep; ++r) weights[r] = __ldcg(column + r * kWarpThreads);
+  for (int r = 0; r < kRankStep; ++r) weights[r] = __ldcg(column + r * kWarpThreads);
+
+#pragma unroll 1
+  for (int first = 0; first < bias.rank; first += kRankStep) {
+    column += kRankStep * kWarpThreads;
 #pragma unroll
-    for (int row = 0; row < kRows; ++row) {
-      const auto* factors = reinterpret_cast<const uint4*>(bias.factors(tokens[row]) + first);
+    for (int quad = 0; quad < kRankStep; quad += 4) {
 #pragma unroll
-      for (int part = 0; part < kRankStep / 8; ++part) {
-        const uint4 packed = __ldg(factors + part);
-        const std::uint32_t pairs[] = {packed.x, packed.y, packed.z, packed.w};
+      for (int row = 0; row < kRows; ++row) {
+        const unsigned at = tokens[row] * (bias.rank / 4) + first / 4;
+        const uint2 packed = __ldg(factors + at + quad / 4);
+        const float2 pairs[] = {widen_pair(packed.x), widen_pair(packed.y)};
 #pragma unroll
-        for (int r = 0; r < 8; ++r) {
-          const float2 pair = widen_pair(pairs[r / 2]);
-          const float factor = r % 2 == 0 ? pair.x : pair.y;
-          const float2 weight = widen_pair(weights[part * 8 + r]);
+        for (int r = 0; r < 4; ++r) {
+          const float factor = r % 2 == 0 ? pairs[r / 2].x : pairs[r / 2].y;
+          const float2 weight = widen_pair(weights[quad + r]);
           sums[row].x = __fmaf_rn(factor, weight.x, sums[row].x);
           sums[row].y = __fmaf_rn(factor, weight.y, sums[row].y);
         }
+      }
+      // Each register is refilled as soon as it is free, which keeps the loads in flight.
+#pragma unroll
+      for (int r = quad; r < quad + 4; ++r) {
+        if (first + kRankStep < bias.rank) weights[r] = __ldcg(column + r * kWarpThreads);
       }
     }
   }

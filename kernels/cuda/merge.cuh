@@ -16,6 +16,35 @@ struct Choice {
   int slot = 0;   ///< Of the bias that follows the token.
 };
 
+/// The warp's shared memory.
+struct MergeScratch {
+  static constexpr int kCountBits = 6;
+  /// For each lane: its id, and its tickets above a count of 1.
+  alignas(16) uint2 entries[kSupport];
+  std::uint32_t ticket;
+};
+
+/// Comes before merge(), best while the peer's words are on their way. The result goes through
+/// memory so that the compiler can't put the work off until after the wait.
+__device__ inline void draw_ticket(const Row& row, int position, MergeScratch& scratch) {
+  const std::uint32_t ticket = winning_ticket(row.keys, position);
+  if (lane_id() == 0) scratch.ticket = ticket;
+}
+
+/// The sum of the entries of lower ids: their tickets above their number.
+__device__ inline std::uint32_t sum_below(int id, std::uint32_t tickets, MergeScratch& scratch) {
+  scratch.entries[lane_id()] = {static_cast<unsigned>(id), tickets << scratch.kCountBits | 1};
+  __syncwarp();
+  std::uint32_t sums[2] = {};
+#pragma unroll
+  for (int pair = 0; pair < kSupport / 2; ++pair) {
+    const uint4 two = reinterpret_cast<const uint4*>(scratch.entries)[pair];
+    if (two.x < static_cast<unsigned>(id)) sums[0] += two.y;
+    if (two.z < static_cast<unsigned>(id)) sums[1] += two.w;
+  }
+  return sums[0] + sums[1];
+}
+
 __device__ inline std::uint32_t share_tickets(Level level, Level best, bool is_best, float scale) {
   const std::uint32_t weight = weight_of(score_of(best), score_of(level), scale);
   const std::uint64_t total = (std::uint64_t{__reduce_add_sync(kWholeWarp, weight >> 16)} << 16) +
@@ -25,9 +54,9 @@ __device__ inline std::uint32_t share_tickets(Level level, Level best, bool is_b
   return is_best ? tickets + missing : tickets;
 }
 
-/// Moves the row on to its next position. `ticket` is the winning one.
-__device__ inline Choice merge(const Round& round, Row& row, std::uint32_t ticket, Candidate mine,
-                               Candidate theirs) {
+/// Moves the row on to its next position.
+__device__ inline Choice merge(const Round& round, Row& row, Candidate mine, Candidate theirs,
+                               MergeScratch& scratch) {
   const Candidate best = __shfl_sync(kWholeWarp, max(mine, theirs), 0);
   row.settle(level_in(best));
   if (!row.is_healthy()) return {.place = lane_id()};
@@ -41,15 +70,11 @@ __device__ inline Choice merge(const Round& round, Row& row, std::uint32_t ticke
         share_tickets(level_in(candidate), level_in(best), candidate == best, row.scale);
   }
 
-  std::uint32_t tickets_before = 0;
-#pragma unroll
-  for (int lane = 0; lane < kSupport; ++lane) {
-    const bool before = __shfl_sync(kWholeWarp, choice.id, lane) < choice.id;
-    const std::uint32_t tickets = __shfl_sync(kWholeWarp, choice.tickets, lane);
-    choice.place += before;
-    tickets_before += before ? tickets : 0;
-  }
-  const bool wins = row.is_greedy() ? candidate == best : ticket - tickets_before < choice.tickets;
+  const std::uint32_t below = sum_below(choice.id, choice.tickets, scratch);
+  const std::uint32_t tickets_before = below >> scratch.kCountBits;
+  choice.place = below % (1 << scratch.kCountBits);
+  const bool wins =
+      row.is_greedy() ? candidate == best : scratch.ticket - tickets_before < choice.tickets;
   const int winner = __ffs(__ballot_sync(kWholeWarp, wins)) - 1;
   choice.token = __shfl_sync(kWholeWarp, choice.id, winner);
   choice.slot = __shfl_sync(kWholeWarp, slot, winner);

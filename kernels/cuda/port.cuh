@@ -77,7 +77,10 @@ class WarpPort {
 
   __device__ void give_up(std::uint64_t awaited, std::uint64_t seen) const {
     Stall& stall = *patience_.stall;
-    if (atomically<cuda::thread_scope_device>(stall.happened).exchange(1) != 0) return;
+    if (atomically<cuda::thread_scope_device>(stall.happened)
+            .exchange(1, cuda::memory_order_relaxed) != 0) {
+      return;
+    }
     stall.awaited = awaited;
     stall.seen = seen;
   }

@@ -10,6 +10,7 @@
 #include <cooperative_groups/reduce.h>
 
 #include "kernels/cuda/port.cuh"
+#include "kernels/cuda/team.cuh"
 #include "kernels/cuda/tile.cuh"
 
 namespace lockstep {
@@ -20,33 +21,54 @@ inline constexpr int kPoolKeys = kSupport * kVectorColumns;
 struct ProposeScratch {
   /// Each thread's bound, by group, with padding against bank conflicts.
   TileKey thread_bounds[kBlockThreads + 4 * kGroups];
-  /// Each entry is written into every member by the block that owns the group.
+  /// Each entry is sent to every member by the block that owns the group.
   alignas(16) TileKey group_bounds[kGroups];
   TileKey best_bounds[kSupport];
-  /// The leader's alone are used from here on. Any thread of the team adds to the pool.
+
+  /// The threads that may hold a column which reaches the cut list their scores here.
+  ScoreVector listed_scores[kBlockThreads][kWarpThreads / kVectorColumns];
+  int listed_columns[kBlockThreads];
+  unsigned listed;  ///< Since the launch began.
+  TileKey next_cut;
+
+  /// Only the leader's are used. Any warp of the team adds to the pool; the rest of it is 0.
   alignas(16) TileKey pool[kPoolKeys];
-  /// Offers use the counts in turn, so that the idle one can be cleared without another barrier.
-  int offered[2];
+  int offered;
   TileKey best_keys[kSupport];
 };
 
-/// The block writes the highest kSupport of `count` keys to `best`, highest first.
+/// Counts through the borrow of a subtraction, which is half the instructions of a comparison.
+__device__ inline void count_if_above(TileKey other, TileKey key, int& negated_count) {
+  asm("{ .reg .u32 unused; sub.cc.u32 unused, %1, %2; subc.s32 %0, %0, 0; }"
+      : "+r"(negated_count)
+      : "r"(key), "r"(other));
+}
+
+/// The block writes the highest kSupport of `count` keys to `best`, highest first. The keys are
+/// padded with zeros to a multiple of 64.
 __device__ inline void rank_keys(const TileKey* keys, int count, TileKey* best) {
   constexpr int kHelpers = 4;  // Threads that share one key's comparisons.
+  constexpr int kStep = kBlockThreads / kHelpers;
   const int helper = static_cast<int>(threadIdx.x % kHelpers);
-  for (int first = 0; first < count; first += kBlockThreads / kHelpers) {
-    const int index = first + static_cast<int>(threadIdx.x / kHelpers);
-    const TileKey key = keys[index];
-    int rank = 0;
-#pragma unroll 4
-    for (int at = helper * 4; at < count; at += kHelpers * 4) {
-      const uint4 others = *reinterpret_cast<const uint4*>(keys + at);
-      rank += (others.x > key) + (at + 1 < count && others.y > key) +
-              (at + 2 < count && others.z > key) + (at + 3 < count && others.w > key);
+#pragma unroll 1
+  for (int first = 0; first < count; first += kStep) {
+    const TileKey key = keys[first + threadIdx.x / kHelpers];
+    int negated[2] = {};
+#pragma unroll 1
+    for (int first_other = 0; first_other < count; first_other += kStep) {
+#pragma unroll
+      for (int at = 0; at < kStep / 4; at += kHelpers) {
+        const uint4 other = reinterpret_cast<const uint4*>(keys + first_other)[at + helper];
+        count_if_above(other.x, key, negated[0]);
+        count_if_above(other.y, key, negated[0]);
+        count_if_above(other.z, key, negated[1]);
+        count_if_above(other.w, key, negated[1]);
+      }
     }
+    int rank = -negated[0] - negated[1];
     rank += __shfl_xor_sync(kWholeWarp, rank, 1);
     rank += __shfl_xor_sync(kWholeWarp, rank, 2);
-    if (helper == 0 && index < count && rank < kSupport) best[rank] = key;
+    if (helper == 0 && key != 0 && rank < kSupport) best[rank] = key;
   }
   __syncthreads();
 }
@@ -69,20 +91,23 @@ __device__ inline Candidate sort_bitonic(Candidate candidate) {
 template <class Team>
 class Proposer {
  public:
-  /// The team must synchronise before the first proposal.
-  __device__ explicit Proposer(ProposeScratch& scratch) : scratch_(scratch) {
-    if (threadIdx.x == 0) scratch_.offered[0] = 0;
+  /// The team must assemble before the first proposal.
+  __device__ Proposer(Team& team, ProposeScratch& scratch) : team_(team), scratch_(scratch) {
+    if (threadIdx.x == 0) scratch_.listed = 0;
+    empty_pool();
   }
 
   /// Lane i of the leader's warps gets the shard's i-th best candidate. `bias` may be null.
-  /// The leader must not exit before the team has synchronised again.
   __device__ Candidate propose(const Shard& shard, const Bf16* logits, const Bf16* bias) {
     Candidate best = kNoCandidate;
+#pragma unroll 1
     for (int first = 0; first < shard.width; first += Tile<Team>::kColumns) {
       const int width = shard.width - first;
       const Tile<Team> tile(logits + first, bias == nullptr ? nullptr : bias + first, width);
-      rank_groups(tile);
-      rank_columns(tile, scratch_.best_bounds[kSupport - 1]);
+      const TileKey bound = tile.bound();
+      for (TileKey cut = find_cut(bound); cut != kNoCut; cut = rank_pool()) {
+        offer(list_threads(tile, bound + (kVectorColumns - 1) >= cut), cut);
+      }
       if (Team::member() != 0) continue;
       const Candidate candidate = lane_candidate(shard.first + first, width);
       best = first == 0 ? candidate : sort_bitonic(best_of_both(best, candidate));
@@ -91,14 +116,17 @@ class Proposer {
   }
 
  private:
-  /// Leaves the best groups' bounds in every member.
-  __device__ void rank_groups(const Tile<Team>& tile) {
+  static constexpr TileKey kNoCut = 0;
+  static_assert(Tile<Team>::kVectors * kVectorColumns == kWarpThreads &&
+                kPoolKeys == kBlockThreads);
+
+  __device__ TileKey find_cut(TileKey thread_bound) {
     namespace cg = cooperative_groups;
     constexpr int kBlockGroups = Tile<Team>::kBlockGroups;
     constexpr int kGroupThreads = Tile<Team>::kGroupThreads;
     const auto place = [](int group, int thread) { return group * (kGroupThreads + 4) + thread; };
     const int thread = static_cast<int>(threadIdx.x);
-    scratch_.thread_bounds[place(thread % kBlockGroups, thread / kBlockGroups)] = tile.bound();
+    scratch_.thread_bounds[place(thread % kBlockGroups, thread / kBlockGroups)] = thread_bound;
     __syncthreads();
 
     const int group = thread / kGroupThreads;
@@ -107,56 +135,69 @@ class Proposer {
         cg::reduce(cg::tiled_partition<kGroupThreads>(cg::this_thread_block()),
                    scratch_.thread_bounds[place(group, reader)], cg::greater<TileKey>());
     if (reader < Team::kBlocks) {
-      Team::in(reader, scratch_.group_bounds[Team::member() * kBlockGroups + group]) = bound;
+      team_.send(Signal::bounds, reader,
+                 scratch_.group_bounds[Team::member() * kBlockGroups + group], bound);
     }
-    Team::sync();
+    team_.receive(Signal::bounds, kGroups);
     rank_keys(scratch_.group_bounds, kGroups, scratch_.best_bounds);
+    return scratch_.best_bounds[kSupport - 1];
   }
 
-  /// Leaves the tile's best keys in the leader. If the pool overflows, the kSupport-th best of
-  /// what it caught is a higher cut, which at least kPoolKeys - kSupport fewer columns reach.
-  __device__ void rank_columns(const Tile<Team>& tile, TileKey cut) {
-    while (true) {
-      int& offered = Team::in(0, scratch_.offered[turn_]);
-      offer(tile, cut, offered);
-      Team::sync();
-      const int count = offered;
-      turn_ ^= 1;
-      if (Team::member() == 0) {
-        if (threadIdx.x == 0) scratch_.offered[turn_] = 0;
-        rank_keys(scratch_.pool, min(count, kPoolKeys), scratch_.best_keys);
+  /// Returns the length of the block's list.
+  __device__ int list_threads(const Tile<Team>& tile, bool may_pass) {
+    if (may_pass) {
+      const unsigned entry = atomicAdd(&scratch_.listed, 1) - listed_before_;
+      scratch_.listed_columns[entry] = tile.first_column();
+#pragma unroll
+      for (int vector = 0; vector < tile.kVectors; ++vector) {
+        scratch_.listed_scores[entry][vector] = tile.scores[vector];
       }
-      if (count <= kPoolKeys) return;
-      Team::sync();
-      cut = Team::in(0, scratch_.best_keys[kSupport - 1]);
     }
+    __syncthreads();
+    const unsigned length = scratch_.listed - listed_before_;
+    listed_before_ += length;
+    return static_cast<int>(length);
   }
 
-  __device__ void offer(const Tile<Team>& tile, TileKey cut, int& offered) {
-    const auto key = [&](int vector, int index) {
-      return tile_key(tile.scores[vector][index], tile.column(vector) + index);
-    };
-    std::uint32_t passed = 0;
-#pragma unroll
-    for (int vector = 0; vector < tile.kVectors; ++vector) {
-      if (tile.bounds[vector] + (kVectorColumns - 1) < cut) continue;
-#pragma unroll
-      for (int index = 0; index < kVectorColumns; ++index) {
-        if (key(vector, index) >= cut) passed |= 1U << (vector * kVectorColumns + index);
-      }
+  /// A warp takes a listed thread, with one of its scores in each lane.
+  __device__ void offer(int listed, TileKey cut) {
+    const int lane = lane_id();
+    const int offset = lane / kVectorColumns * Tile<Team>::kVectorStride + lane % kVectorColumns;
+    int sent = 0;
+#pragma unroll 1
+    for (int entry = threadIdx.x / kWarpThreads; entry < listed; entry += kBlockWarps) {
+      const Bf16 score = reinterpret_cast<const Bf16*>(scratch_.listed_scores[entry])[lane];
+      const TileKey key = tile_key(score, scratch_.listed_columns[entry] + offset);
+      const unsigned passing = __ballot_sync(kWholeWarp, key >= cut);
+      int slot = lane == 0 ? Team::reserve(scratch_.offered, __popc(passing)) : 0;
+      slot = __shfl_sync(kWholeWarp, slot, 0) + __popc(passing & cuda::ptx::get_sreg_lanemask_lt());
+      const bool fits = key >= cut && slot < kPoolKeys;
+      if (fits) team_.send(Signal::offers, 0, scratch_.pool[slot], key);
+      sent += __popc(__ballot_sync(kWholeWarp, fits));
     }
-    if (passed == 0) return;
+    team_.finish_offers(sent);
+  }
 
-    TileKey* pool = &Team::in(0, scratch_.pool[0]);
-    int slot = atomicAdd(&offered, __popc(passed));
-#pragma unroll
-    for (int vector = 0; vector < tile.kVectors; ++vector, passed >>= kVectorColumns) {
-      if (passed % (1U << kVectorColumns) == 0) continue;
-#pragma unroll
-      for (int index = 0; index < kVectorColumns; ++index) {
-        if ((passed >> index & 1) != 0 && slot < kPoolKeys) pool[slot++] = key(vector, index);
-      }
+  /// Leaves the pool's best keys in the leader. If the pool overflowed, the kSupport-th best of
+  /// what it caught is the next cut, which at least kPoolKeys - kSupport fewer columns reach.
+  __device__ TileKey rank_pool() {
+    if (Team::member() != 0) {
+      team_.receive(Signal::cut, 1);
+      return scratch_.next_cut;
     }
+    const int offered = scratch_.offered;
+    rank_keys(scratch_.pool, min(offered, kPoolKeys), scratch_.best_keys);
+    const TileKey cut = offered > kPoolKeys ? scratch_.best_keys[kSupport - 1] : kNoCut;
+    empty_pool();
+    __syncthreads();
+    const int other = static_cast<int>(kBlockThreads - threadIdx.x);
+    if (other < Team::kBlocks) team_.send(Signal::cut, other, scratch_.next_cut, cut);
+    return cut;
+  }
+
+  __device__ void empty_pool() {
+    scratch_.pool[threadIdx.x] = 0;
+    if (threadIdx.x == 0) scratch_.offered = 0;
   }
 
   __device__ Candidate lane_candidate(int first_id, int width) const {
@@ -166,8 +207,9 @@ class Proposer {
     return make_candidate(level_of_key(key), first_id + column_of_key(key));
   }
 
+  Team& team_;
   ProposeScratch& scratch_;
-  int turn_ = 0;
+  unsigned listed_before_ = 0;
 };
 
 }  // namespace lockstep

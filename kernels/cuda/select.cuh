@@ -14,10 +14,12 @@ inline constexpr int kIdle = -2;
 
 /// The shared memory of a team's member. The arrays have an entry for each of the team's rows.
 struct TeamScratch {
+  Signals signals;
   ProposeScratch propose;
-  /// Where the bias of the row's next position is. The leader writes it into every member.
+  MergeScratch merge;
+  /// Where the bias of the row's next position is. The leader sends it to every member.
   int slots[kMaxBatch];
-  Row rows[kMaxBatch];  ///< Only the leader's are kept up to date.
+  Row rows[kMaxBatch];  ///< Only the leader's first warp keeps them up to date.
 };
 
 /// A team's whole launch. If `kFused`, each position is exchanged and merged here; if not, the
@@ -25,18 +27,21 @@ struct TeamScratch {
 template <class Team, bool kFused>
 class RowSelector {
  public:
-  __device__ RowSelector(const SelectJob& job, TeamScratch& scratch, Stamp& stamp)
+  __device__ RowSelector(const SelectJob& job, Team& team, TeamScratch& scratch, Stamp& stamp)
       : job_(job),
         round_(job.round),
         scratch_(scratch),
         stamp_(stamp),
-        proposer_(scratch.propose) {}
+        team_(team),
+        proposer_(team, scratch.propose) {}
 
   /// All of the team's rows pass a position before any goes on to the next, on both ranks and at
   /// the servers. With one order for everyone, no wait can be part of a cycle.
   __device__ void run() {
     load_rows();
+#pragma unroll 1
     for (int position = job_.first_position; position < job_.end_position; ++position) {
+#pragma unroll 1
       for (int own = 0; row_at(own) < round_.shape.batch; ++own) select(own, position);
     }
     retire_rows();
@@ -55,7 +60,7 @@ class RowSelector {
       scratch_.rows[own] = row;
       scratch_.slots[own] = row.scores() ? round_.slot_after(row.previous) : kIdle;
     }
-    Team::sync();
+    Team::assemble();
     if (has_row && Team::member() == 0) {
       place_order(job_, stamp_, scratch_.rows[own], job_.first_position,
                   scratch_.slots[own] == kMiss);
@@ -79,12 +84,13 @@ class RowSelector {
     }
     if (decides) {
       decide(own, position, slot == kIdle ? scratch_.rows[own].stand_in() : mine, has_bias);
-    } else if (row_at(own + 1) < round_.shape.batch) {
+    }
+    if (row_at(own + 1) < round_.shape.batch) {
       prefetch(own + 1, position);
     } else if (position + 1 < job_.end_position) {
       prefetch(0, position + 1);
     }
-    Team::sync();
+    if (kFused && slot != kIdle) team_.receive(Signal::slot, 1);
   }
 
   /// The leader's first warp: exchange, merge, and tell the team and the servers what is next.
@@ -99,12 +105,14 @@ class RowSelector {
     send(port, round_, row, {mine});
 
     if constexpr (kFused) {
-      const std::uint32_t ticket = winning_ticket(round_.inputs.keys[row.index], position);
+      draw_ticket(row, position, scratch_.merge);
       WarpProposal theirs{kNoCandidate};
       receive(port, round_, row, theirs);
-      const Choice choice = merge(round_, row, ticket, mine, theirs.value);
+      const Choice choice = merge(round_, row, mine, theirs.value, scratch_.merge);
       const int slot = row.scores() ? choice.slot : kIdle;
-      if (scored && lane_id() < Team::kBlocks) Team::in(lane_id(), scratch_.slots[own]) = slot;
+      if (scored && lane_id() < Team::kBlocks) {
+        team_.send(Signal::slot, lane_id(), scratch_.slots[own], slot);
+      }
       if (lane_id() == 0 && position + 1 < job_.end_position) {
         place_order(job_, stamp_, row, position + 1, slot == kMiss);
       }
@@ -120,6 +128,7 @@ class RowSelector {
   }
 
   __device__ void retire_rows() {
+    __syncthreads();
     const int own = static_cast<int>(threadIdx.x);
     if (row_at(own) >= round_.shape.batch) return;
     if (Team::member() == 0) store_row(round_, scratch_.rows[own]);
@@ -130,6 +139,7 @@ class RowSelector {
   const Round& round_;
   TeamScratch& scratch_;
   Stamp& stamp_;
+  Team& team_;
   Proposer<Team> proposer_;
 };
 
@@ -143,7 +153,8 @@ __device__ void run_job(const SelectJob& job) {
 
   const int server = static_cast<int>(blockIdx.x) - job.teams * Team::kBlocks;
   if (server < 0) {
-    RowSelector<Team, kFused>(job, scratch.team, stamp).run();
+    Team team(scratch.team.signals, job.round.patience);
+    RowSelector<Team, kFused>(job, team, scratch.team, stamp).run();
   } else {
     if (threadIdx.x == 0) stamp = arrive(job);
     __syncthreads();

@@ -9,13 +9,14 @@ namespace {
 
 /// Finishes a position whose mail a link has carried. Each row has a block of one warp.
 __global__ void merge_kernel(const __grid_constant__ Round round, int position) {
+  __shared__ MergeScratch scratch;
   WarpPort port(round.patience);
   Row row = load_row(round, static_cast<int>(blockIdx.x), position);
   const Candidate mine = unseal(slot_in(round.mail.outbox, row.index, row.epoch)[lane_id()]);
   WarpProposal theirs{kNoCandidate};
   receive(port, round, row, theirs);
-  const std::uint32_t ticket = winning_ticket(round.inputs.keys[row.index], position);
-  const Choice choice = merge(round, row, ticket, mine, theirs.value);
+  draw_ticket(row, position, scratch);
+  const Choice choice = merge(round, row, mine, theirs.value, scratch);
   write_outputs(round, row, position, choice);
   __syncwarp();
   if (lane_id() == 0) store_row(round, row);

@@ -2,10 +2,6 @@
 
 // Contract step 1: a team scores a tile of the shard into its registers.
 
-#include <cuda_bf16.h>
-
-#include <bit>
-
 #include "kernels/candidate.hpp"
 #include "kernels/cuda/geometry.hpp"
 
@@ -24,9 +20,11 @@ __device__ inline int column_of_key(TileKey key) { return static_cast<int>(~key 
 /// Vectors are dealt to this many groups in turn, so that any run of columns spreads over them.
 inline constexpr int kGroups = 64;
 
-/// kVectorColumns scores, as packed pairs.
-struct ScoreVector {
+/// kVectorColumns scores, as packed pairs. The arithmetic is PTX, because the compiler takes the
+/// pairs of cuda_bf16.h apart and packs them again.
+struct alignas(16) ScoreVector {
   static constexpr int kPairs = kVectorColumns / 2;
+  static constexpr std::uint32_t kOnes = 0x3F803F80;
   static constexpr std::uint32_t kMaskedPair = 0x10001U * kBf16MinusInfinity;
 
   std::uint32_t pairs[kPairs];
@@ -41,16 +39,11 @@ struct ScoreVector {
     return {{bits.x, bits.y, bits.z, bits.w}};
   }
 
-  __device__ Bf16 operator[](int index) const {
-    return static_cast<Bf16>(pairs[index / 2] >> (index % 2 * 16));
-  }
-
   /// One rounding gives the contract's two: f32 has more than twice the digits of bf16.
   __device__ void add(const ScoreVector& other) {
 #pragma unroll
     for (int pair = 0; pair < kPairs; ++pair) {
-      const __nv_bfloat162_raw sum = __hadd2(as_floats(pairs[pair]), as_floats(other.pairs[pair]));
-      pairs[pair] = sum.x | std::uint32_t{sum.y} << 16;
+      asm("fma.rn.bf16x2 %0, %0, %1, %2;" : "+r"(pairs[pair]) : "r"(kOnes), "r"(other.pairs[pair]));
     }
   }
 
@@ -64,14 +57,14 @@ struct ScoreVector {
 
   /// If any score is a NaN, the positive NaN, whose level is the highest.
   __device__ Bf16 best() const {
-    const __nv_bfloat162 pair = __hmax2_nan(__hmax2_nan(as_floats(pairs[0]), as_floats(pairs[1])),
-                                            __hmax2_nan(as_floats(pairs[2]), as_floats(pairs[3])));
-    return __bfloat16_as_ushort(__hmax_nan(pair.x, pair.y));
+    const std::uint32_t pair = higher(higher(pairs[0], pairs[1]), higher(pairs[2], pairs[3]));
+    return static_cast<Bf16>(higher(pair, pair >> 16));
   }
 
  private:
-  __device__ static __nv_bfloat162 as_floats(std::uint32_t pair) {
-    return __nv_bfloat162_raw{static_cast<Bf16>(pair), static_cast<Bf16>(pair >> 16)};
+  __device__ static std::uint32_t higher(std::uint32_t left, std::uint32_t right) {
+    asm("max.NaN.bf16x2 %0, %0, %1;" : "+r"(left) : "r"(right));
+    return left;
   }
 };
 
@@ -86,46 +79,51 @@ struct Tile {
   static_assert(kColumns <= 1 << 16, "a column must fit a TileKey");
 
   ScoreVector scores[kVectors];
-  /// A vector's best score at its last column: a key no higher than that of its best column.
-  TileKey bounds[kVectors];
 
-  __device__ static int column(int vector) {
+  /// Of this thread's first vector.
+  __device__ static int first_column() {
     const int thread = static_cast<int>(threadIdx.x);
     const int group = Team::member() * kBlockGroups + thread % kBlockGroups;
-    return vector * kVectorStride + (thread / kBlockGroups * kGroups + group) * kVectorColumns;
+    return (thread / kBlockGroups * kGroups + group) * kVectorColumns;
   }
 
   /// Columns from `width` on score -inf, and so lose to every real one. `bias` may be null.
   __device__ Tile(const Bf16* logits, const Bf16* bias, int width) {
-    ScoreVector addends[kVectors];
+    const int first = first_column();
+    ScoreVector addends[kVectors] = {};
 #pragma unroll
     for (int vector = 0; vector < kVectors; ++vector) {
-      const int first = column(vector);
-      scores[vector] = first < width ? ScoreVector::load(logits + first) : ScoreVector::masked();
-      addends[vector] =
-          first < width && bias != nullptr ? ScoreVector::load(bias + first) : ScoreVector{};
+      const int step = vector * kVectorStride;
+      const bool is_real = step < width - first;
+      scores[vector] = ScoreVector::masked();
+      if (is_real && bias != nullptr) addends[vector] = ScoreVector::load(bias + first + step);
+      if (is_real) scores[vector] = ScoreVector::load(logits + first + step);
     }
 #pragma unroll
+    for (int vector = 0; vector < kVectors; ++vector) scores[vector].add(addends[vector]);
+    if (width % kVectorColumns == 0) return;
+#pragma unroll
     for (int vector = 0; vector < kVectors; ++vector) {
-      const int first = column(vector);
-      scores[vector].add(addends[vector]);
-      if (first < width && width < first + kVectorColumns) scores[vector].mask_from(width - first);
-      bounds[vector] = tile_key(scores[vector].best(), first + kVectorColumns - 1);
+      scores[vector].mask_from(width - first - vector * kVectorStride);
     }
   }
 
+  /// The best of the vectors' best scores, each taken at its vector's last column. The thread's
+  /// best key is at least this, and less than kVectorColumns above it.
   __device__ TileKey bound() const {
-    return max(max(bounds[0], bounds[1]), max(bounds[2], bounds[3]));
-  }
-
-  /// Brings this thread's part of a row of logits into L2.
-  __device__ static void prefetch(const Bf16* logits, int width) {
+    TileKey best = 0;
 #pragma unroll
     for (int vector = 0; vector < kVectors; ++vector) {
-      if (column(vector) < width) {
-        asm volatile("prefetch.global.L2 [%0];" : : "l"(logits + column(vector)));
-      }
+      const int last = first_column() + vector * kVectorStride + kVectorColumns - 1;
+      best = max(best, tile_key(scores[vector].best(), last));
     }
+    return best;
+  }
+
+  /// The team brings a row's first tile of logits into L2, a sector of 64 bytes a thread.
+  __device__ static void prefetch(const Bf16* logits, int width) {
+    const int column = (Team::member() * kBlockThreads + threadIdx.x) * kVectors * kVectorColumns;
+    if (column < width) asm volatile("prefetch.global.L2 [%0];" : : "l"(logits + column));
   }
 };
 

@@ -53,7 +53,7 @@ void merge_on_host(const Round& round, Row& row, int position, const HostProposa
     std::size_t chosen = best;
     if (!row.is_greedy()) {
       tickets = share_tickets(support, best, row.scale);
-      chosen = holder_of(winning_ticket(round.inputs.keys[row.index], position), tickets);
+      chosen = holder_of(winning_ticket(row.keys, position), tickets);
     }
     token = id_in(support[chosen]);
     std::ranges::transform(support, ids, id_in);
