@@ -67,7 +67,7 @@ TEST(Supervisor, EndsARunWhosePeerNeverComes) {
 
 /// Stands in for the daemon's control program: `-d` leaves a process running, and `quit` ends it,
 /// unless that is told to be deaf.
-constexpr std::string_view kFakeControl = R"(#!/bin/sh
+constexpr std::string_view kFakeControl = R"sh(#!/bin/sh
 if [ "$1" = -d ]; then
   sleep 600 &
   echo $! > "$CUDA_MPS_PIPE_DIRECTORY/pid"
@@ -76,7 +76,7 @@ elif [ "$(cat)" = quit ] && [ -z "$DEAF" ]; then
   echo quit >> log
   kill "$(cat "$CUDA_MPS_PIPE_DIRECTORY/pid")"
 fi
-)";
+)sh";
 
 /// Runs a guardian whose ranks end after a moment, and returns what the daemon saw.
 std::string guard_fake_daemon(const Words& environment) {
