@@ -21,22 +21,24 @@ endif()
 target_compile_options(lockstep_flags INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:${cxx_flags}>" "$<$<COMPILE_LANGUAGE:CUDA>:${cuda_flags}>")
 
-# lockstep_sources(TARGET [SOURCES ...] [WITH_CUDA ...] [WITHOUT_CUDA ...] [USES ...])
-function(lockstep_sources target)
+list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE cuda_includes)
+
+# lockstep_library(NAME [SOURCES ...] [WITH_CUDA ...] [WITHOUT_CUDA ...] [USES ...])
+# adds the library lockstep::NAME.
+function(lockstep_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;WITH_CUDA;WITHOUT_CUDA;USES")
-  target_sources(${target} PRIVATE ${arg_SOURCES})
+  set(target lockstep_${name})
+  add_library(${target} STATIC ${arg_SOURCES})
+  add_library(lockstep::${name} ALIAS ${target})
   target_link_libraries(${target} PUBLIC lockstep_flags ${arg_USES})
   if(LOCKSTEP_HAS_CUDA)
     target_sources(${target} PRIVATE ${arg_WITH_CUDA})
-    target_link_libraries(${target} PUBLIC CUDA::cudart_static)
+    target_link_libraries(${target} INTERFACE $<LINK_ONLY:CUDA::cudart_static>)
+    # No other file can then come to need the toolkit.
+    set_source_files_properties(${arg_WITH_CUDA} PROPERTIES
+      COMPILE_OPTIONS "$<$<COMPILE_LANGUAGE:CXX>:${cuda_includes}>")
   else()
     target_sources(${target} PRIVATE ${arg_WITHOUT_CUDA})
+    set_source_files_properties(${arg_WITHOUT_CUDA} PROPERTIES SKIP_UNITY_BUILD_INCLUSION TRUE)
   endif()
-endfunction()
-
-# Adds the library lockstep::NAME. The other arguments are those of lockstep_sources.
-function(lockstep_library name)
-  add_library(lockstep_${name} STATIC)
-  add_library(lockstep::${name} ALIAS lockstep_${name})
-  lockstep_sources(lockstep_${name} ${ARGN})
 endfunction()

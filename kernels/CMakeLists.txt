@@ -6,6 +6,8 @@ lockstep_library(kernels
 
 # What only tests and benchmarks run. It is slow to compile.
 if(LOCKSTEP_HAS_CUDA)
-  lockstep_library(yardsticks SOURCES cuda/both_ranks.cu cuda/unfused.cu USES lockstep::kernels)
-  set_target_properties(lockstep_yardsticks PROPERTIES EXCLUDE_FROM_ALL TRUE)
+  lockstep_library(yardsticks
+    SOURCES cuda/both_ranks.cu cuda/unfused.cu
+    USES lockstep::kernels CUDA::cudart_static)
+  set_target_properties(lockstep_yardsticks PROPERTIES EXCLUDE_FROM_ALL TRUE UNITY_BUILD FALSE)
 endif()

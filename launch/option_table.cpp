@@ -66,7 +66,9 @@ std::span<const OptionInfo> check_options() {
   static const std::vector<OptionInfo> table{
       {kWhere, "--backend", "NAME", "auto (the default: a GPU if there is one), cuda or host",
        [](Given given, RunOptions& options) {
-         if (given.text != "auto") options.backend = choice<BackendKind>(given, kBackendNames);
+         const std::array<std::string_view, 3> names{"auto", kBackendNames[0], kBackendNames[1]};
+         if (row_named(names, given.text, given.name) == "auto") return;
+         options.backend = choice<BackendKind>(given, kBackendNames);
        }},
       {kWhere, "--link", "LIST", "auto (the default: peer if it works), or of peer, nccl and mpi",
        [](Given given, RunOptions& options) {

@@ -12,22 +12,50 @@ target_compile_options(lockstep_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O
 add_executable(buggy_lockstep support/buggy_lockstep.cpp)
 target_link_libraries(buggy_lockstep PRIVATE lockstep::launch)
 
-# lockstep_tests(NAME SOURCE...) adds a GoogleTest program, whose tests have NAME as their label.
-function(lockstep_tests name)
-  add_executable(${name}_tests ${ARGN})
-  target_link_libraries(${name}_tests PRIVATE lockstep::test_support GTest::gtest_main)
-  gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-                       PROPERTIES LABELS ${name} TIMEOUT 900)
+function(lockstep_test_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE lockstep::test_support GTest::gtest_main)
 endfunction()
 
-# Two real ranks under mpirun.
-lockstep_tests(pair
+# Adds the tests of a program that pass a filter, under a label. Further arguments are properties.
+function(lockstep_add_tests program filter label)
+  gtest_discover_tests(${program} TEST_FILTER ${filter} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+                       PROPERTIES LABELS ${label} TIMEOUT 900 ${ARGN})
+endfunction()
+
+# One process, no GPU.
+lockstep_test_program(unit_tests
+  base/safetensors_test.cpp base/tensor_test.cpp
+  checks/judge_test.cpp checks/oracle_test.cpp checks/probe_test.cpp
+  kernels/exchange_test.cpp kernels/host_selector_test.cpp
+  ranks/word_stream_test.cpp
+  rig/input_file_test.cpp rig/matrix_test.cpp rig/placement_test.cpp rig/result_test.cpp
+  launch/command_line_test.cpp launch/install_test.cpp launch/watchdog_test.cpp)
+lockstep_add_tests(unit_tests * unit)
+
+# Two real ranks under mpirun. A GPU has room for one pair.
+lockstep_test_program(pair_tests
   launch/check_test.cpp launch/failure_test.cpp launch/refusal_test.cpp launch/supervisor_test.cpp)
 add_dependencies(pair_tests lockstep buggy_lockstep)
+lockstep_add_tests(pair_tests -*/cuda:Gpu* pair)
+lockstep_add_tests(pair_tests */cuda:Gpu* gpu RESOURCE_LOCK gpu)
 
-if(LOCKSTEP_HAS_CUDA)
-  lockstep_tests(gpu kernels/cuda_selector_test.cpp)
-  target_link_libraries(gpu_tests PRIVATE lockstep::yardsticks)
-  add_executable(selector_bench bench/selector_bench.cpp)
-  target_link_libraries(selector_bench PRIVATE lockstep::launch lockstep::yardsticks)
+if(NOT LOCKSTEP_HAS_CUDA)
+  add_test(NAME CudaSelectors COMMAND sh -c "echo this build has no CUDA; exit 77")
+  set_tests_properties(CudaSelectors PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+  return()
 endif()
+
+# One process that runs both ranks' kernels.
+lockstep_test_program(gpu_tests kernels/cuda_selector_test.cpp)
+target_link_libraries(gpu_tests PRIVATE lockstep::yardsticks)
+lockstep_add_tests(gpu_tests * gpu RESOURCE_LOCK gpu)
+foreach(tool memcheck racecheck initcheck synccheck)
+  add_test(NAME ComputeSanitizer.${tool}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/sanitize ${tool} $<TARGET_FILE:gpu_tests>)
+  set_tests_properties(ComputeSanitizer.${tool} PROPERTIES
+                       LABELS gpu RESOURCE_LOCK gpu SKIP_RETURN_CODE 77 TIMEOUT 900)
+endforeach()
+
+add_executable(selector_bench bench/selector_bench.cpp)
+target_link_libraries(selector_bench PRIVATE lockstep::launch lockstep::yardsticks)

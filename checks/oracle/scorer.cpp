@@ -1,6 +1,7 @@
 #include "checks/oracle/scorer.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace lockstep {
@@ -8,9 +9,29 @@ namespace {
 
 constexpr std::size_t kMemoryForBiasRows = std::size_t{256} << 20;
 
-LOCKSTEP_VECTORISED void accumulate(float factor, const Bf16* weights, std::span<float> sums) {
-  for (std::size_t v = 0; v < sums.size(); ++v) {
-    sums[v] = std::fma(factor, widen(weights[v]), sums[v]);
+/// The weights are kept as [bands, rank, kBand], so that a band's sums stay in registers.
+constexpr std::size_t kBand = 128;
+
+std::vector<Bf16> arrange_in_bands(const OracleModel& model) {
+  const std::size_t columns = model.vocab_size;
+  const std::size_t rank = model.markov_rank;
+  std::vector<Bf16> bands(round_up(columns, kBand) * rank);
+  for (std::size_t v = 0; v < columns; ++v) {
+    for (std::size_t r = 0; r < rank; ++r) {
+      bands[(v / kBand * rank + r) * kBand + v % kBand] = model.markov_out[v * rank + r];
+    }
+  }
+  return bands;
+}
+
+LOCKSTEP_VECTORISED void multiply(std::span<const Bf16> factors, const Bf16* weights,
+                                  std::span<Bf16> bias) {
+  for (std::size_t first = 0; first < bias.size(); first += kBand) {
+    std::array<float, kBand> sums{};
+    for (const Bf16 factor : factors) {
+      for (float& sum : sums) sum = std::fma(widen(factor), widen(*weights++), sum);
+    }
+    for (std::size_t v = 0; v < kBand; ++v) bias[first + v] = to_bf16(sums[v]);
   }
 }
 
@@ -20,23 +41,9 @@ LOCKSTEP_VECTORISED void add_bias(std::span<Bf16> logits, const Bf16* bias) {
   }
 }
 
-std::vector<Bf16> transpose(std::span<const Bf16> matrix, std::size_t rows, std::size_t columns) {
-  constexpr std::size_t kBand = 32;  // Rows that fill a cache line of the result.
-  std::vector<Bf16> result(rows * columns);
-  for (std::size_t band = 0; band < rows; band += kBand) {
-    for (std::size_t column = 0; column < columns; ++column) {
-      for (std::size_t row = band; row < std::min(rows, band + kBand); ++row) {
-        result[column * rows + row] = matrix[row * columns + column];
-      }
-    }
-  }
-  return result;
-}
-
 }  // namespace
 
-Scorer::Scorer(const OracleModel& model)
-    : model_(model), by_rank_(transpose(model.markov_out, model.vocab_size, model.markov_rank)) {}
+Scorer::Scorer(const OracleModel& model) : model_(model), bands_(arrange_in_bands(model)) {}
 
 std::vector<float> Scorer::scores(const RoundInputs& inputs, int row, int position,
                                   std::int64_t previous) const {
@@ -55,16 +62,12 @@ Scorer::BiasRow Scorer::bias_after(std::int64_t token) const {
       return found->second;
     }
   }
-  std::vector<float> sums(model_.vocab_size);
-  const auto factors = model_.markov_in.subspan(token * model_.markov_rank, model_.markov_rank);
-  for (std::size_t r = 0; r < factors.size(); ++r) {
-    accumulate(widen(factors[r]), &by_rank_[r * sums.size()], sums);
-  }
-  auto bias = std::make_shared<std::vector<Bf16>>(sums.size());
-  std::ranges::transform(sums, bias->begin(), [](float sum) { return to_bf16(sum); });
+  auto bias = std::make_shared<std::vector<Bf16>>(round_up<std::size_t>(model_.vocab_size, kBand));
+  multiply(model_.markov_in.subspan(token * model_.markov_rank, model_.markov_rank), bands_.data(),
+           *bias);
 
   const std::scoped_lock lock(mutex_);
-  if (remembered_.size() * sums.size() * sizeof(Bf16) > kMemoryForBiasRows) remembered_.clear();
+  if (remembered_.size() * bias->size() * sizeof(Bf16) > kMemoryForBiasRows) remembered_.clear();
   return remembered_[token] = bias;
 }
 

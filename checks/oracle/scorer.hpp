@@ -33,7 +33,7 @@ class Scorer {
   [[nodiscard]] BiasRow bias_after(std::int64_t token) const;
 
   OracleModel model_;
-  std::vector<Bf16> by_rank_;  ///< markov_out, transposed.
+  std::vector<Bf16> bands_;  ///< markov_out, rearranged.
   mutable std::mutex mutex_;
   mutable std::unordered_map<std::int64_t, BiasRow> remembered_;
 };

@@ -49,7 +49,7 @@ std::string start_guardian(const fs::path& folder) {
   return report.receive(Channel::kForever).value_or("its guardian died");
 }
 
-PrivateMps start_daemon() {
+PrivateMps start_guarded_daemon() {
   fs::path folder;
   try {
     folder = make_folder();
@@ -70,7 +70,7 @@ PrivateMps start_private_mps(const Pair& pair, const std::vector<Gpu>& gpus) {
       gpus[0].uuid + (gpus[0].uuid == gpus[1].uuid ? "" : "," + gpus[1].uuid);
   ::setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
 
-  const PrivateMps own = pair.rank() == 0 ? start_daemon() : PrivateMps{};
+  const PrivateMps own = pair.rank() == 0 ? start_guarded_daemon() : PrivateMps{};
   const PrivateMps peers{pair.swap_text(own.folder.native()), pair.swap_text(own.failure)};
   const PrivateMps& mps = pair.rank() == 0 ? own : peers;
   if (mps.failure.empty()) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 
 #include "kernels/exchange.hpp"
@@ -139,6 +140,19 @@ TEST_F(GpuPair, IsRightWithoutMpsAndSaysWhyItIsSlow) {
   EXPECT_EQ(outcome.exit_code, 0) << outcome.text();
   EXPECT_FALSE(outcome.result.mps);
   EXPECT_TRUE(has(outcome.out, "take turns"));
+}
+
+TEST_F(GpuPair, SavesWhatTheHostSavesForARealModel) {
+  const char* file = std::getenv("LOCKSTEP_REAL_LOGITS");
+  if (file == nullptr)
+    GTEST_SKIP() << "set LOCKSTEP_REAL_LOGITS to a file of examples/save_logits.py";
+  const TempFolder folder;
+  for (const char* backend : {"cuda", "host"}) {
+    const Outcome outcome =
+        check({"--backend", backend, "--input", file, "--save", folder / backend});
+    ASSERT_EQ(outcome.exit_code, 0) << outcome.text();
+  }
+  EXPECT_TRUE(read_file(folder / "cuda") == read_file(folder / "host"));
 }
 
 TEST_F(GpuPair, StartsMpsForASharedGpu) {

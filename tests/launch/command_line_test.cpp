@@ -1,0 +1,72 @@
+#include "launch/command_line.hpp"
+
+#include "launch/option_table.hpp"
+#include "launch/process.hpp"
+#include "rig/workloads/workload.hpp"
+#include "tests/support/cases.hpp"
+#include "tests/support/expect.hpp"
+#include "tests/support/process.hpp"
+
+namespace lockstep::test {
+namespace {
+
+Invocation parse(const Words& arguments) {
+  Words command = Words{"lockstep"} + arguments;
+  const auto pointers = argument_pointers(command);
+  return parse_command_line(std::span(pointers).first(command.size()));
+}
+
+TEST(CommandLine, ReadsListsInPartsAndOtherOptionsAsLastGiven) {
+  const Invocation given = parse({"check", "--batch", "1,4,1", "--batch=9", "--seed", "1", "--seed",
+                                  "18446744073709551615", "--link", "nccl,peer", "--no-clusters",
+                                  "--inject", "seed-skew:round=7,rank=0", "--timeout", "0.5"});
+  ASSERT_FALSE(given.error) << given.error->what();
+  EXPECT_EQ(given.options.batches, (std::vector{1, 4, 9}));
+  EXPECT_EQ(given.options.seed, ~std::uint64_t{0});
+  EXPECT_EQ(given.options.links, (std::vector{LinkKind::nccl, LinkKind::peer}));
+  EXPECT_FALSE(given.options.clusters);
+  EXPECT_EQ(given.options.fault.value().to_text(), "seed-skew:rank=0,round=7");
+  EXPECT_EQ(given.options.timeout, Seconds(0.5));
+}
+
+TEST(CommandLine, NamesWhatItRefuses) {
+  const std::string file = vector_input("tiny");
+  const std::vector<std::pair<Words, std::string>> lines{
+      {{}, "no command"},
+      {{"chekc"}, "no command 'chekc'"},
+      {{"check", "--bacth", "1"}, "'--bacth' is not an option"},
+      {{"check", "--batch"}, "--batch"},
+      {{"check", "--batch", "1,"}, "not ''"},
+      {{"check", "--depth", "17"}, "from 1 to 16"},
+      {{"check", "--seed", "-1"}, "--seed"},
+      {{"check", "--rounds", "1e3"}, "whole number"},
+      {{"check", "--timeout", "nan"}, "--timeout"},
+      {{"check", "--backend", "gpu"}, "choose from auto, cuda, host"},
+      {{"check", "--workload", "model,tie"}, "no workload 'tie'"},
+      {{"check", "--require", "gpu"}, "cuda, mps, two-gpus, sticky"},
+      {{"check", "--inject", "seed"}, "no fault 'seed'"},
+      {{"check", "--inject", "seed-skew:rank=2"}, "from 0 to 1"},
+      {{"check", "--inject", "seed-skew:row=2"}, "rank, round"},
+      {{"check", "--input", file, "--rounds", "3"}, "can't be used with --input"},
+      {{"check", "--input", file, "--save", file}, "would overwrite"},
+  };
+  for (const auto& [line, words] : lines) {
+    const auto error = parse(line).error;
+    EXPECT_TRUE(has(error ? error->what() : "accepted", words));
+  }
+}
+
+TEST(Manual, NamesEveryOptionWorkloadCheckAndFault) {
+  const std::string commands = read_file(LOCKSTEP_SOURCE_DIR "/docs/commands.md");
+  const std::string checks = read_file(LOCKSTEP_SOURCE_DIR "/docs/checks.md");
+  const auto expect_names = [](const std::string& page, const auto& table) {
+    for (const auto& row : table) EXPECT_TRUE(has(page, "| `" + std::string(row.name)));
+  };
+  expect_names(commands, check_options());
+  expect_names(commands, all_workloads());
+  expect_names(checks, kChecks);
+  expect_names(checks, kFaults);
+}
+
+}  // namespace
+}  // namespace lockstep::test
