@@ -2,7 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-/// Throws a MachineError that names the call, its place and CUDA's error.
+/// Throws a MachineError, or a DeviceFault, that names the call, its place and CUDA's error.
 #define LOCKSTEP_CUDA(call)                                            \
   do {                                                                 \
     if (const cudaError_t status = (call); status != cudaSuccess) {    \

@@ -32,6 +32,12 @@ class MachineError : public Error {
   explicit MachineError(const std::string& message) : Error(ExitCode::unsupported, message) {}
 };
 
+/// Code on the device crashed. That is a failure of the rank, and not of the machine.
+class DeviceFault : public Error {
+ public:
+  explicit DeviceFault(const std::string& message) : Error(ExitCode::failed, message) {}
+};
+
 /// `what`, followed by the system's words for the current `errno`.
 std::string with_errno(std::string_view what);
 

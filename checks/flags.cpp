@@ -9,35 +9,41 @@
 namespace lockstep {
 namespace {
 
-// The bits of `sticky`.
+// The bits of `sticky`. `cut_off` has only the first, but for padding rows too.
 constexpr std::uint64_t kExchangeFailedBit = 1;
 constexpr std::uint64_t kInvalidRowBit = 2;
 
-/// A rank's first wait for its peer that ran out, from the drafter's optional `stall` note.
-struct Stalled {
-  std::uint64_t awaited = 0;
-  std::uint64_t seen = 0;
+/// A rank's first wait for its peer that ran out.
+struct Timeout {
+  std::uint64_t row;
+  std::uint64_t awaited;
+  std::uint64_t seen;
 };
 
-Stalled stall_of(const Snapshot& snapshot) {
+/// From the drafter's optional `stall` note: 1 for a wait for the peer, and then a Timeout.
+std::optional<Timeout> timeout_of(const Snapshot& snapshot) {
   const auto stall = snapshot.find("stall");
-  if (!stall || stall->spec->count() != 3) return {};
-  return {stall->bits(1), stall->bits(2)};
+  if (!stall || stall->spec->count() != 4 || stall->bits(0) != 1) return std::nullopt;
+  return Timeout{stall->bits(1), stall->bits(2), stall->bits(3)};
 }
 
-/// A timeout names the rank that was awaited. If both ranks timed out, the later one was only
-/// waiting for a peer that had given up.
+/// A timeout names the rank that was awaited. If both ranks timed out in one row, the later one
+/// was only waiting for a peer that had given up.
 void explain_timeout(Finding& finding, const SnapshotPair& pair) {
-  const std::array stalls{stall_of(pair[0]), stall_of(pair[1])};
+  const std::array timeouts{timeout_of(pair[0]), timeout_of(pair[1])};
   finding.rank.reset();
   for (int rank = 0; rank < 2; ++rank) {
-    const auto [awaited, seen] = stalls.at(rank);
-    if (awaited == 0) continue;
-    finding.message +=
-        fmt::format("; rank {} gave up waiting for epoch {} from rank {}, whose slot held {}", rank,
-                    awaited, 1 - rank, seen == 0 ? "nothing" : fmt::format("epoch {}", seen));
-    const std::uint64_t peer_awaited = stalls.at(1 - rank).awaited;
-    if (peer_awaited == 0 || awaited < peer_awaited) finding.rank = 1 - rank;
+    const auto& own = timeouts.at(rank);
+    const auto& peers = timeouts.at(1 - rank);
+    if (!own) continue;
+    finding.message += fmt::format(
+        "; rank {} gave up waiting for epoch {} from rank {} in row {}, whose slot held {}", rank,
+        own->awaited, 1 - rank, own->row,
+        own->seen == 0 ? "nothing" : fmt::format("epoch {}", own->seen));
+    if (!peers ||
+        (peers->row == own->row && static_cast<std::int64_t>(peers->awaited - own->awaited) > 0)) {
+      finding.rank = 1 - rank;
+    }
   }
 }
 
@@ -52,18 +58,22 @@ std::size_t first_nonzero(const TensorView& tensor) {
   return static_cast<std::size_t>(found - tensor.data.begin()) / size_of(tensor.spec->type);
 }
 
-Check check_for(const std::string& tensor) {
-  if (tensor == "sticky") return Check::sticky;
-  return tensor == "done" ? Check::done : Check::error;
+bool has_bits(const Snapshot& snapshot, std::string_view name, int row, std::uint64_t bits) {
+  const auto tensor = snapshot.find(name);
+  return tensor && std::cmp_less(row, tensor->spec->count()) && (tensor->bits(row) & bits) != 0;
 }
 
 }  // namespace
 
+Check check_of_flag(std::string_view tensor) {
+  if (tensor == "sticky" || tensor == "cut_off") return Check::sticky;
+  return tensor == "done" ? Check::done : Check::error;
+}
+
 bool exchange_failed(const SnapshotPair& pair, int row) {
   return std::ranges::any_of(pair, [row](const Snapshot& snapshot) {
-    const auto sticky = snapshot.find("sticky");
-    return sticky && std::cmp_less(row, sticky->spec->count()) &&
-           (sticky->bits(row) & kExchangeFailedBit) != 0;
+    return has_bits(snapshot, "sticky", row, kExchangeFailedBit) ||
+           has_bits(snapshot, "cut_off", row, 1);
   });
 }
 
@@ -76,7 +86,7 @@ Findings check_flags(const SnapshotPair& pair) {
     const std::size_t index = std::min(first_nonzero(views[0]), first_nonzero(views[1]));
     if (index == spec.count()) continue;
 
-    Finding finding = finding_at(check_for(spec.name), spec, index);
+    Finding finding = finding_at(check_of_flag(spec.name), spec, index);
     const std::array bits{views[0].bits(index), views[1].bits(index)};
     if (bits[0] == 0 || bits[1] == 0) finding.rank = bits[0] == 0 ? 1 : 0;
     finding.expected = "0";

@@ -64,6 +64,17 @@ void consult_oracle(const Comparison& comparison, const Observation& observation
 
 }  // namespace
 
+std::set<Check> checks_that_apply(const Snapshot& snapshot) {
+  std::set<Check> checks;
+  for (const auto& [watch, offset] : snapshot.layout->entries()) {
+    if (watch.role == Role::zero) checks.insert(check_of_flag(watch.spec.name));
+    if (watch.role == Role::match || watch.role == Role::advance) checks.insert(Check::equal);
+    if (watch.role == Role::advance) checks.insert(Check::advance);
+  }
+  if (Draft::in(snapshot)) checks.insert({Check::valid, Check::oracle});
+  return checks;
+}
+
 Findings judge_round(const Oracle& oracle, const RoundInputs& inputs, std::int64_t round,
                      const std::vector<Observation>& observations) {
   const Observation& reference = observations.front();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,9 @@ struct Observation {
   SnapshotPair pair;
   std::vector<bool> was_sticky;  ///< History::sticky_rows() before the round.
 };
+
+/// The checks that have something to look at in rounds of this snapshot's layout.
+std::set<Check> checks_that_apply(const Snapshot& snapshot);
 
 /// Runs every check that needs no other round, and lets the oracle say whose fault each finding
 /// is. The observations are the variants of one round; the first is the others' baseline.

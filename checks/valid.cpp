@@ -8,35 +8,37 @@
 namespace lockstep {
 namespace {
 
-Finding flaw(std::string tensor, std::string expected, const auto& actual, std::string message) {
+Finding flaw(std::string tensor, std::string expected, std::string actual, std::string message) {
   return {.check = Check::valid,
           .message = std::move(message),
           .tensor = std::move(tensor),
           .expected = std::move(expected),
-          .actual = fmt::to_string(actual)};
+          .actual = std::move(actual)};
 }
 
 std::optional<Finding> check_ids(std::vector<std::int64_t> ids, int vocab_size) {
   for (const std::int64_t id : ids) {
     if (id >= 0 && id < vocab_size) continue;
-    return flaw("ids", fmt::format("0 to {}", vocab_size - 1), id,
+    return flaw("ids", fmt::format("0 to {}", vocab_size - 1), fmt::to_string(id),
                 fmt::format("the id {} is outside the vocabulary of {}", id, vocab_size));
   }
   std::ranges::sort(ids);
   const auto repeated = std::ranges::adjacent_find(ids);
   if (repeated == ids.end()) return std::nullopt;
-  return flaw("ids", "distinct ids", *repeated, fmt::format("the id {} is repeated", *repeated));
+  return flaw("ids", "distinct ids", fmt::to_string(*repeated),
+              fmt::format("the id {} is repeated", *repeated));
 }
 
 std::optional<Finding> check_distribution(const std::vector<float>& q) {
   for (const float share : q) {
     if (share >= 0 && share <= 1) continue;
-    return flaw("q", "0 to 1", share, fmt::format("q holds {}, which is no probability", share));
+    return flaw("q", "0 to 1", fmt::to_string(share),
+                fmt::format("q holds {}, which is no probability", share));
   }
   // Multiples of 2^-24 add exactly in a double.
   const double sum = std::accumulate(q.begin(), q.end(), 0.0);
   if (sum == 1) return std::nullopt;
-  return flaw("q", "1", sum, fmt::format("q sums to {}", sum));
+  return flaw("q", "1", fmt::to_string(sum), fmt::format("q sums to {}", sum));
 }
 
 std::optional<Finding> check_pick(const Pick& pick, bool greedy, int vocab_size) {
@@ -47,11 +49,11 @@ std::optional<Finding> check_pick(const Pick& pick, bool greedy, int vocab_size)
   }
   const auto found = std::ranges::find(pick.ids, pick.token);
   if (found == pick.ids.end()) {
-    return flaw("tokens", "one of ids", pick.token,
-                fmt::format("the token {} is not among the ids", pick.token));
+    return flaw("tokens", "one of ids", fmt::to_string(pick.token),
+                fmt::format("the token {} is not among the ids", fmt::to_string(pick.token)));
   }
   if (greedy || pick.q[found - pick.ids.begin()] > 0) return std::nullopt;
-  return flaw("tokens", "an id whose q is above 0", pick.token,
+  return flaw("tokens", "an id whose q is above 0", fmt::to_string(pick.token),
               fmt::format("the token {} has no ticket", pick.token));
 }
 

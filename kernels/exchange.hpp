@@ -7,7 +7,7 @@
 //   each(f), all(f), any(f) f(lane) on every lane
 //   load(from), store(to, word)   one whole word, visible to the peer; no order is assumed
 //   begin_wait()            an object whose expired() is asked after each poll that failed
-//   give_up(epoch, seen)    notes that a wait expired, which ends this rank's other waits too
+//   give_up(stall)          notes that a wait expired, which ends this rank's other waits too
 
 #include <cstddef>
 #include <cstdint>
@@ -63,8 +63,12 @@ LOCKSTEP_HD constexpr Word* slot_in(Word* box, int row, std::uint64_t epoch) {
 
 /// The first wait of a rank that ran out. All 0 until then.
 struct Stall {
-  std::uint64_t happened = 0;
-  std::uint64_t awaited = 0;  ///< An epoch, or 0 if the wait was not for the peer.
+  static constexpr std::uint64_t kForPeer = 1;
+  static constexpr std::uint64_t kForOwnBlocks = 2;
+
+  std::uint64_t kind = 0;
+  std::uint64_t row = 0;
+  std::uint64_t awaited = 0;  ///< An epoch.
   std::uint64_t seen = 0;     ///< The epoch whose word lay in the slot.
 };
 
@@ -91,16 +95,20 @@ LOCKSTEP_HD bool collect(Port& port, const Mailboxes& mail, int row, std::uint64
                          Proposal<Port>& theirs) {
   const Word* slot = slot_in(mail.inbox, row, epoch);
   typename Port::template PerLane<Word> words;
-  for (auto wait = port.begin_wait();;) {
+  auto wait = port.begin_wait();
+  // The last look comes after the wait has expired. A rank that was itself held up finds the
+  // words there, and does not blame its peer.
+  for (bool is_last_look = mail.carried;; is_last_look = wait.expired()) {
     port.each([&](int lane) { words[lane] = port.load(slot + lane); });
     if (port.all([&](int lane) { return is_from(words[lane], epoch); })) break;
     if (port.any([&](int lane) { return words[lane] == kFarewell; })) return false;
-    if (mail.carried || wait.expired()) {
-      port.each([&](int lane) {
-        if (!is_from(words[lane], epoch)) port.give_up(epoch, epoch_in(words[lane], epoch));
-      });
-      return false;
-    }
+    if (!is_last_look) continue;
+    port.each([&](int lane) {
+      if (is_from(words[lane], epoch)) return;
+      port.give_up(
+          {Stall::kForPeer, static_cast<std::uint64_t>(row), epoch, epoch_in(words[lane], epoch)});
+    });
+    return false;
   }
   port.each([&](int lane) { theirs[lane] = unseal(words[lane]); });
   return true;

@@ -30,6 +30,7 @@ struct Shape {
   int batch = 1;
   int depth = 1;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it sees the 0 that the compiler compares with.
   auto operator<=>(const Shape&) const = default;
 
   /// The index of a row's position in a [batch, depth] tensor.
@@ -45,6 +46,7 @@ struct Shard {
   int width = 0;
   int vocab_size = 0;
 
+  // NOLINTNEXTLINE(modernize-use-nullptr): it sees the 0 that the compiler compares with.
   auto operator<=>(const Shard&) const = default;
 };
 

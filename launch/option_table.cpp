@@ -140,13 +140,20 @@ std::span<const OptionInfo> check_options() {
 }
 
 void check_combination(std::span<const std::string_view> given, const RunOptions& options) {
+  std::error_code ignored;
+  const auto place_of = [&ignored](const std::filesystem::path& path) {
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  };
+  if (!options.save.empty() && !options.out.empty() &&
+      place_of(options.save) == place_of(options.out / "result.json")) {
+    throw UsageError("--save names the run's own result.json; choose another name");
+  }
   if (options.input.empty()) return;
   for (const std::string_view name :
        {"--workload", "--batch", "--depth", "--vocab", "--markov-rank", "--rounds"}) {
     if (std::ranges::find(given, name) == given.end()) continue;
     throw UsageError(fmt::format("{} can't be used with --input, whose file decides it", name));
   }
-  std::error_code ignored;
   if (std::filesystem::equivalent(options.input, options.save, ignored)) {
     throw UsageError("--save would overwrite the --input file; choose another name");
   }

@@ -77,12 +77,13 @@ class SelectorDrafter final : public Drafter {
         {{"tokens", DType::i32, cells}, Role::match, round.outputs.tokens, kRewritten},
         {{"error", DType::i32, cells}, Role::zero, round.outputs.error, kRewritten},
         {{"sticky", DType::u32, rows}, Role::zero, round.state.sticky},
+        {{"cut_off", DType::u32, rows}, Role::zero, round.state.cut_off},
         {{"done", DType::u32, rows}, Role::zero, round.state.done},
         {.spec = {"epoch", DType::u64, rows},
          .role = Role::advance,
          .data = round.state.epoch,
          .step = static_cast<std::uint64_t>(shape.depth)},
-        {{"stall", DType::u64, {3}}, Role::note, round.patience.stall},
+        {{"stall", DType::u64, {4}}, Role::note, round.patience.stall},
         {{"computed_bias", DType::bf16, bias_rows}, Role::scratch, round.computed_bias, kRewritten},
     };
   }

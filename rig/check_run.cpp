@@ -23,14 +23,10 @@ std::vector<Mode> modes_for(const RunOptions& options, const Backend& backend, R
 }
 
 void mark_checks_run(const CaseRun& run, Result& result) {
-  for (const Check check :
-       {Check::sticky, Check::error, Check::done, Check::equal, Check::advance}) {
-    result.mark_run(check);
-  }
-  if (run.variant_names().size() > 1) result.mark_run(Check::baseline);
-  for (const Check check : {Check::valid, Check::oracle}) {
-    if (run.had_drafts()) result.mark_run(check);
-    result.mark_skipped(check, "the drafter names no tokens, ids, q and error");
+  for (const Check check : run.checks_run()) result.mark_run(check);
+  for (const Check check : {Check::sticky, Check::error, Check::done, Check::equal, Check::advance,
+                            Check::valid, Check::oracle}) {
+    result.mark_skipped(check, "the drafter names no tensors for it");
   }
 }
 
@@ -82,6 +78,11 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
   enforce_requirements(*options_, *result_);
   pair.pulse().enter(Phase::teardown);
   setting.saboteur.before_teardown();
+  if (options_->fault && options_->fault->kind == FaultKind::seed_skew &&
+      result_->findings.empty()) {
+    result_->not_checked.emplace_back(
+        "the planted fault (it changed no draw; greedy rows have none)");
+  }
 }
 
 bool CheckRun::links_work(const Setting& setting) {

@@ -28,10 +28,15 @@ std::string why_lacking(const std::string& required, const Result& result) {
 
 void note_gaps(const Matrix& matrix, Result& result) {
   result.mark_skipped(Check::quiet, "CUDA calls are not traced");
-  const auto has_several_splits = [](const Case& one) { return one.splits.size() > 1; };
-  if (result.links.size() * result.modes.size() == 1 &&
-      std::ranges::none_of(matrix.cases, has_several_splits)) {
+  const auto has_one_variant = [&result](const Case& one) {
+    return result.links.size() * result.modes.size() * one.splits.size() == 1;
+  };
+  const auto alone = std::ranges::count_if(matrix.cases, has_one_variant);
+  if (alone == std::ssize(matrix.cases)) {
     result.mark_skipped(Check::baseline, "there is only one link, mode and split");
+  } else if (alone > 0) {
+    result.not_checked.push_back(
+        fmt::format("baseline in {} of the cases (they have one link, mode and split)", alone));
   }
   if (result.gpus.empty()) {
     result.not_checked.emplace_back("GPU kernels and CUDA graphs (the host backend has none)");

@@ -25,7 +25,7 @@ class DeviceWait {
     const std::uint64_t now = cuda::ptx::get_sreg_globaltimer();
     if (start_ == 0) start_ = now;
     const auto [limit, abort, stall] = patience_;
-    if (atomically<cuda::thread_scope_device>(stall->happened).load(kRelaxed) != 0) return true;
+    if (atomically<cuda::thread_scope_device>(stall->kind).load(kRelaxed) != 0) return true;
     if (now - start_ > limit) return true;
     // The abort word is in host memory, a trip over PCIe away.
     return abort != nullptr && polls_ % kPollsPerTrip == 0 &&
@@ -75,14 +75,16 @@ class WarpPort {
 
   __device__ Wait begin_wait() const { return {DeviceWait(patience_)}; }
 
-  __device__ void give_up(std::uint64_t awaited, std::uint64_t seen) const {
-    Stall& stall = *patience_.stall;
-    if (atomically<cuda::thread_scope_device>(stall.happened)
-            .exchange(1, cuda::memory_order_relaxed) != 0) {
+  __device__ void give_up(const Stall& stall) const {
+    Stall& first = *patience_.stall;
+    std::uint64_t none = 0;
+    if (!atomically<cuda::thread_scope_device>(first.kind)
+             .compare_exchange_strong(none, stall.kind, cuda::memory_order_relaxed)) {
       return;
     }
-    stall.awaited = awaited;
-    stall.seen = seen;
+    first.row = stall.row;
+    first.awaited = stall.awaited;
+    first.seen = stall.seen;
   }
 
  private:

@@ -99,7 +99,7 @@ class RowSelector {
     Row row = scratch_.rows[own];
     const bool scored = row.scores();
     if (!has_bias) {
-      port.give_up(0, 0);
+      port.give_up({.kind = Stall::kForOwnBlocks});
       cut_off(port, round_, row);
     }
     send(port, round_, row, {mine});
@@ -120,6 +120,7 @@ class RowSelector {
     }
     __syncwarp();
     if (lane_id() == 0) scratch_.rows[own] = row;
+    __syncwarp();
   }
 
   /// Logits, unlike the bias, are known before the previous token is.
@@ -128,7 +129,7 @@ class RowSelector {
   }
 
   __device__ void retire_rows() {
-    __syncthreads();
+    Team::disband();
     const int own = static_cast<int>(threadIdx.x);
     if (row_at(own) >= round_.shape.batch) return;
     if (Team::member() == 0) store_row(round_, scratch_.rows[own]);

@@ -33,6 +33,7 @@ class BlockTeam {
 
   __device__ BlockTeam(Signals& /*signals*/, const Patience& /*patience*/) {}
   __device__ static void assemble() { __syncthreads(); }
+  __device__ static void disband() { __syncthreads(); }
   __device__ static int member() { return 0; }
   __device__ static void sync() { __syncthreads(); }
 
@@ -49,7 +50,7 @@ class BlockTeam {
 #if __CUDA_ARCH__ >= 900
 
 /// A thread block cluster. A signal is an mbarrier that counts the bytes which have landed. That
-/// takes a third of the time of a cluster barrier, whose fence waits for all of memory.
+/// is much quicker than a cluster barrier, whose fence waits for all of memory.
 class ClusterTeam {
  public:
   static constexpr int kBlocks = kClusterBlocks;
@@ -72,6 +73,12 @@ class ClusterTeam {
   __device__ static void assemble() {
     __syncthreads();
     __cluster_barrier_wait();
+  }
+
+  /// Synchronises the block, and keeps its shared memory alive until no member can address it.
+  __device__ static void disband() {
+    __cluster_barrier_arrive_relaxed();
+    assemble();
   }
 
   __device__ static int member() { return static_cast<int>(blockIdx.x % kBlocks); }
@@ -142,6 +149,8 @@ class ClusterTeam {
       if (start == 0) start = now;
       if (now - start > 4 * patience_.nanoseconds + kSpareNanoseconds) __trap();
     }
+    // Unlike a plain acquire at this scope, it leaves L1 alone.
+    asm volatile("fence.acquire.sync_restrict::shared::cluster.cluster;" : : : "memory");
   }
 
   Signals& signals_;

@@ -22,7 +22,7 @@ class HostPort {
     [[nodiscard]] bool expired() const {
       backoff_.pause();
       const auto [nanoseconds, abort, stall] = *patience_;
-      return stall->happened != 0 ||
+      return stall->kind != 0 ||
              (abort != nullptr && __atomic_load_n(abort, __ATOMIC_RELAXED) != 0) ||
              backoff_.waited() > std::chrono::nanoseconds(nanoseconds);
     }
@@ -52,8 +52,8 @@ class HostPort {
 
   [[nodiscard]] Wait begin_wait() const { return Wait(patience_); }
 
-  void give_up(std::uint64_t awaited, std::uint64_t seen) const {
-    if (patience_.stall->happened == 0) *patience_.stall = {1, awaited, seen};
+  void give_up(const Stall& stall) const {
+    if (patience_.stall->kind == 0) *patience_.stall = stall;
   }
 
  private:

@@ -15,6 +15,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "launch/process.hpp"
+#include "ranks/gpu_census.hpp"
 
 namespace lockstep {
 namespace {
@@ -33,6 +34,12 @@ std::string start_daemon() {
   } catch (const MachineError& error) {
     return error.what();
   }
+}
+
+/// Why a client can't use the daemon; empty if it can. A rank would get no second try.
+std::string try_attaching() {
+  const GpuCensus census = take_gpu_census();
+  return census.gpus.empty() ? "under it, " + census.why_none : "";
 }
 
 void wait_for_ranks() {
@@ -80,11 +87,11 @@ int guard_mps_daemon(const fs::path& folder) {
 
   point_at_mps_daemon(folder);
   const std::string failure = start_daemon();
-  Channel(Descriptor(kGuardianReport)).send(failure);
+  Channel(Descriptor(kGuardianReport)).send(failure.empty() ? try_attaching() : failure);
   if (failure.empty()) {
     wait_for_ranks();
     ask_daemon_to_quit(folder);
-    wait_until(has_no_children, kDaemonPatience);
+    wait_until(has_no_children, kDaemonTimeToQuit);
   }
   wait_until(kill_children, kDaemonPatience);
   std::error_code ignored;

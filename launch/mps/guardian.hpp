@@ -3,6 +3,8 @@
 #include <filesystem>
 #include <string_view>
 
+#include "base/clock.hpp"
+
 namespace lockstep {
 
 /// The first argument that makes this program a guardian. The second is the daemon's folder.
@@ -11,6 +13,9 @@ inline constexpr std::string_view kGuardianArgument = "--mps-guardian";
 inline constexpr std::string_view kMpsFolderPrefix = "lockstep-mps-";
 /// On this descriptor the guardian sends one message: empty once the daemon is up, or why not.
 inline constexpr int kGuardianReport = 3;
+
+/// After this long the daemon is killed.
+inline constexpr Seconds kDaemonTimeToQuit{4};
 
 /// Runs a private MPS daemon until standard input closes, which happens however the ranks end,
 /// and then removes the daemon and its folder. It outlives the ranks in a session of its own.

@@ -22,6 +22,7 @@ using State = RankStatus::State;
 constexpr char kProgress = 'p';
 constexpr char kConclusion = 'c';
 constexpr char kRemoval = 'r';
+constexpr char kCrash = 'k';
 constexpr char kError = 'e';  // The exit code as a digit, and the message.
 
 /// How long kernels get to end after an abort. Those that heed it take microseconds.
@@ -80,6 +81,8 @@ void RankProcess::run_child(const RankMain& main, SupervisorLine line, pid_t par
   try {
     line.channel_.send(kConclusion + to_json(main(line)));
     std::exit(0);
+  } catch (const DeviceFault& fault) {
+    line.channel_.send(kCrash + std::string(fault.what()));
   } catch (const Error& error) {
     line.channel_.send(error_message(error.code(), error.what()));
   } catch (const std::bad_alloc&) {
@@ -106,6 +109,9 @@ void RankProcess::take_message(std::string_view message) {
   const std::string_view content = message.substr(1);
   if (message[0] == kRemoval) {
     awaited_removal_ = content;
+  } else if (message[0] == kCrash) {
+    status_.state = State::died;
+    status_.detail = "lost its device (" + std::string(content) + ')';
   } else if (message[0] == kError) {
     status_.state = State::failed;
     status_.code = static_cast<ExitCode>(content[0] - '0');
@@ -124,7 +130,7 @@ void RankProcess::take_exit() {
   if (is_stopped_ || WIFCONTINUED(status)) return;
   child_ = 0;
   while (const auto message = channel_.receive()) take_message(*message);
-  if (status_.state == State::failed) return;
+  if (status_.state != State::running) return;
   status_.state = concluded_ && status == 0 ? State::finished : State::died;
   status_.detail = describe_exit(status);
 }

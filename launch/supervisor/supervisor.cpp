@@ -1,10 +1,13 @@
 #include "launch/supervisor/supervisor.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <csignal>
 #include <optional>
 
 #include "launch/console.hpp"
+#include "launch/mps/guardian.hpp"
 #include "launch/supervisor/peer_line.hpp"
 #include "launch/supervisor/run_folder.hpp"
 #include "rig/report/text.hpp"
@@ -51,9 +54,9 @@ class Supervisor {
   ExitCode run() {
     const ExitCode code = watch();
     rank_.stop();
-    constexpr Seconds kTimeForMps{5};
     std::error_code ignored;
-    wait_until([&] { return !fs::exists(rank_.awaited_removal(), ignored); }, kTimeForMps);
+    wait_until([&] { return !fs::exists(rank_.awaited_removal(), ignored); },
+               kDaemonTimeToQuit + Seconds(1));
     peer_.part();
     return code;
   }
@@ -65,7 +68,7 @@ class Supervisor {
     while (true) {
       std::array<RankStatus, 2> ranks;
       RankStatus& ours = ranks.at(job_->rank) = rank_.poll(kMoment);
-      if (interrupted != 0) ours.state = RankStatus::State::interrupted;
+      if (interrupted != 0 || ::getppid() != launcher_) ours.state = RankStatus::State::interrupted;
       ranks.at(1 - job_->rank) = peer_.trade(ours);
       if (const auto code = peer_.announcement()) return *code;
 
@@ -124,6 +127,7 @@ class Supervisor {
     return result.exit_code;
   }
 
+  pid_t launcher_ = ::getppid();
   const Job* job_;
   const RunOptions* options_;
   fs::path folder_;

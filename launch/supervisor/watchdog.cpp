@@ -90,8 +90,10 @@ std::optional<Ending> judge_pair(const Ranks& ranks, const TimeLimits& limits) {
     return Ending{.error = Error(ExitCode::failed, "interrupted: " + describe(ranks, *rank))};
   }
   if (const auto rank = first_that(State::failed)) return report_error(ranks, *rank);
-  if (const auto rank = first_that(State::died))
-    return missed_deadline(ranks, rank, "a rank vanished");
+  if (const auto rank = first_that(State::died)) {
+    return missed_deadline(ranks, ranks[0].state == ranks[1].state ? std::nullopt : rank,
+                           "a rank vanished");
+  }
   const auto is_done = [](const RankStatus& status) {
     return status.state == State::finished || status.state == State::remote;
   };

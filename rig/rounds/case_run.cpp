@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/parallel.hpp"
-#include "checks/draft.hpp"
 #include "checks/flags.hpp"
 #include "rig/agreement.hpp"
 #include "rig/report/result_json.hpp"
@@ -14,8 +13,8 @@ namespace {
 /// The rounds of a window: as many as were asked for, if they fit.
 std::size_t slots_for(const Setting& setting, const Case& of) {
   constexpr std::size_t kMemoryForWindows = std::size_t{1} << 30;
-  constexpr std::size_t kRecordBytesPerCell = 320;
-  constexpr std::size_t kCopiesOfRecord = 3;  // The ring, and both ranks' on the host.
+  constexpr std::size_t kRecordBytesPerCell = 320;  // For the contract's outputs and state.
+  constexpr std::size_t kCopiesOfRecord = 3;        // The ring, and both ranks' on the host.
   const std::size_t variants = of.splits.size() * setting.links.size() * setting.modes.size();
   const std::size_t bytes =
       Feed::slot_bytes(of) + kCopiesOfRecord * kRecordBytesPerCell * of.largest().cells();
@@ -79,7 +78,8 @@ void CaseRun::run_window(const Observer& observer) {
   const Rounds rounds = follow_state(windows, end);
   judge(rounds);
   for (const auto& observations : rounds) observer(observations.front().pair);
-  had_drafts_ = Draft::in(rounds.front().front().pair[0]).has_value();
+  checks_run_.merge(checks_that_apply(rounds.front().front().pair[0]));
+  if (variants_.size() > 1) checks_run_.insert(Check::baseline);
   next_round_ = end;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,8 +34,8 @@ class CaseRun {
   [[nodiscard]] std::vector<std::string> variant_names() const;
   /// Each check's earliest.
   [[nodiscard]] const Findings& findings() const { return findings_; }
-  /// Whether the oracle had outputs to judge.
-  [[nodiscard]] bool had_drafts() const { return had_drafts_; }
+  /// Those that have had something to look at.
+  [[nodiscard]] const std::set<Check>& checks_run() const { return checks_run_; }
   /// After a failed exchange, a link may hold stray messages, and each case would wait anew.
   [[nodiscard]] bool links_are_sound() const { return links_are_sound_; }
 
@@ -55,7 +56,7 @@ class CaseRun {
   std::int64_t next_round_ = 0;
   Findings findings_;
   bool is_ready_ = false;
-  bool had_drafts_ = false;
+  std::set<Check> checks_run_;
   bool links_are_sound_ = true;
 };
 

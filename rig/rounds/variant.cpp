@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <optional>
 #include <utility>
 
 namespace lockstep {
@@ -93,6 +94,9 @@ Window Variant::run(std::int64_t first, std::int64_t end) {
   {
     // Until the drain: no MPI, synchronisation, allocation, lock, print or file.
     const InFlight flight(pulse);
+    // A launch blocks when the stream's queue is full, as it is behind a peer that has stalled.
+    std::optional<WaitingForPeer> waiting;
+    if (setting_->backend.kind() == BackendKind::cuda) waiting.emplace(pulse);
     for (std::int64_t round = first; round < end && !pulse.aborted(); ++round) {
       pulse.enter(Phase::submit, round);
       rounds_[case_->shape_of(round)]();

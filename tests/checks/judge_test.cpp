@@ -32,7 +32,7 @@ struct Tensors {
   std::array<std::uint32_t, kBatch> sticky{};
   std::array<std::uint32_t, kBatch> done{};
   std::array<std::uint64_t, kBatch> epoch{};
-  std::array<std::uint64_t, 3> stall{};
+  std::array<std::uint64_t, 4> stall{};
 
   void fill(const Answer& answer) {
     for (int row = 0; row < kBatch; ++row) {
@@ -54,7 +54,7 @@ struct Tensors {
             {{"sticky", DType::u32, {kBatch}}, Role::zero, &sticky},
             {{"done", DType::u32, {kBatch}}, Role::zero, &done},
             {{"epoch", DType::u64, {kBatch}}, Role::advance, &epoch, false, kDepth},
-            {{"stall", DType::u64, {3}}, Role::note, &stall}};
+            {{"stall", DType::u64, {4}}, Role::note, &stall}};
   }
 };
 
@@ -191,10 +191,11 @@ TEST_F(Checks, HoldAPaddingRowToZeros) {
 
 TEST_F(Checks, NameTheAwaitedRankAndLeaveTheOracleOutOfAFailedExchange) {
   for (Tensors& rank : ranks) rank.sticky[1] = rank.error[1][2] = 1;
-  ranks[1].stall = {1, 12, 10};
+  ranks[1].stall = {1, 1, 12, 10};
   ASSERT_EQ(judge().size(), 2);
   EXPECT_EQ(found(Check::sticky).rank, 0);
-  EXPECT_TRUE(has(found(Check::sticky).message, "epoch 12 from rank 0, whose slot held epoch 10"));
+  EXPECT_TRUE(
+      has(found(Check::sticky).message, "epoch 12 from rank 0 in row 1, whose slot held epoch 10"));
 }
 
 TEST_F(Checks, TellEachWayOfNotBeingValid) {

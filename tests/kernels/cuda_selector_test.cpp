@@ -109,7 +109,7 @@ TEST_F(CudaSelectors, CrossTheWrapOfTheTagAndOfTheEpoch) {
   }
 }
 
-TEST_F(CudaSelectors, WaitOnlyOnceForAnAbsentPeer) {
+TEST_F(CudaSelectors, TurnEveryRowStickyAndSayFarewellToAnAbsentPeer) {
   const Case of =
       case_of({.workloads = {"model"}, .batches = {40}, .vocab_size = 3000, .rounds = 50});
   Platform platform = gpu_platform(true, false);

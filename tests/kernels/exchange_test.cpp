@@ -28,7 +28,7 @@ TEST(Exchange, DeliversTheEpochThatIsAskedForFromEitherSlot) {
   post(rank.port, rank.mail, 1, 9, HostProposal{});
   ASSERT_TRUE(collect(rank.port, rank.mail, 1, 8, rank.received));
   EXPECT_EQ(rank.received, rank.sent);
-  EXPECT_EQ(rank.stall.happened, 0);
+  EXPECT_EQ(rank.stall.kind, 0);
 }
 
 TEST(Exchange, TakesAFreshSlotForNoEpoch) {
@@ -48,19 +48,38 @@ TEST(Exchange, WaitsForEveryWordAndTellsWhatItSawInstead) {
   EXPECT_EQ(rank.stall.seen, epoch - 2);
 }
 
+TEST(Exchange, LooksOnceMoreAfterItWasItselfHeldUp) {
+  /// The words arrive while the rank is paused for longer than its patience.
+  struct PausedPort : HostPort {
+    struct Pause {
+      Loopback* rank;
+      [[nodiscard]] bool expired() const {
+        post(rank->port, rank->mail, 0, 3, rank->sent);
+        return true;
+      }
+    };
+    [[nodiscard]] Pause begin_wait() const { return {rank}; }
+    Loopback* rank;
+  };
+  Loopback rank;
+  PausedPort port{rank.port, &rank};
+  EXPECT_TRUE(collect(port, rank.mail, 0, 3, rank.received));
+  EXPECT_EQ(rank.stall.kind, 0);
+}
+
 TEST(Exchange, EndsAtAFarewellWithoutBlamingThePeer) {
   Loopback rank;
   say_farewell(rank.port, rank.mail, 0);
   EXPECT_FALSE(collect(rank.port, rank.mail, 0, 3, rank.received));
   EXPECT_FALSE(collect(rank.port, rank.mail, 0, 4, rank.received));
-  EXPECT_EQ(rank.stall.happened, 0);
+  EXPECT_EQ(rank.stall.kind, 0);
 }
 
 TEST(Exchange, EndsEveryWaitAfterAnAbortOrAnEarlierTimeout) {
   constexpr std::uint64_t kForever = std::uint64_t{1} << 62;
   const std::uint32_t abort = 1;
   Stall none;
-  Stall earlier{.happened = 1, .awaited = 2};
+  Stall earlier{.kind = Stall::kForPeer, .awaited = 2};
   EXPECT_TRUE(HostPort({kForever, &abort, &none}).begin_wait().expired());
   EXPECT_TRUE(HostPort({kForever, nullptr, &earlier}).begin_wait().expired());
   EXPECT_FALSE(HostPort({kForever, nullptr, &none}).begin_wait().expired());

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <set>
 
@@ -115,8 +116,10 @@ TEST(HostPair, ShowsProgressOnATerminal) {
 TEST(HostPair, MakesTheSameOutputsFromTheSameSeedOnly) {
   const TempFolder folder;
   const auto saved_with = [&](const std::string& seed, const std::string& drain_every) {
-    check(kSmall + Words{"--backend", "host", "--seed", seed, "--drain-every", drain_every,
-                         "--save", folder / "out"});
+    const Outcome outcome =
+        check(kSmall + Words{"--backend", "host", "--seed", seed, "--drain-every", drain_every,
+                             "--save", folder / "out"});
+    EXPECT_EQ(outcome.exit_code, 0) << outcome.text();
     return saved_picks(folder / "out");
   };
   const Picks first = saved_with("5", "256");
@@ -153,6 +156,16 @@ TEST_F(GpuPair, SavesWhatTheHostSavesForARealModel) {
     ASSERT_EQ(outcome.exit_code, 0) << outcome.text();
   }
   EXPECT_TRUE(read_file(folder / "cuda") == read_file(folder / "host"));
+}
+
+// The ranks are idle by then, so no process dies under a kernel.
+TEST_F(GpuPair, LeavesNoMpsDaemonWhenMpirunIsKilled) {
+  Launched launched(check_command(Words{"--mps", "on", "--inject", "teardown-hang"} + kSmall));
+  launched.await_output("pass  model");
+  ::kill(launched.pid(), SIGKILL);
+  const Outcome outcome = launched.finish();
+  EXPECT_TRUE(outcome.result.mps);
+  EXPECT_EQ(outcome.result.verdict, Verdict::error);
 }
 
 TEST_F(GpuPair, StartsMpsForASharedGpu) {

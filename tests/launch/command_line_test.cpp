@@ -49,6 +49,7 @@ TEST(CommandLine, NamesWhatItRefuses) {
       {{"check", "--inject", "seed-skew:row=2"}, "rank, round"},
       {{"check", "--input", file, "--rounds", "3"}, "can't be used with --input"},
       {{"check", "--input", file, "--save", file}, "would overwrite"},
+      {{"check", "--out", "a", "--save", "./a/result.json"}, "own result.json"},
   };
   for (const auto& [line, words] : lines) {
     const auto error = parse(line).error;

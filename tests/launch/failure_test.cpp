@@ -93,10 +93,11 @@ TEST_P(FailingPair, NamesTheAwaitedRankAfterATimeout) {
 
 TEST_P(FailingPair, EndsWhenAGatherIsNeverJoined) {
   const Outcome outcome =
-      check_with_bug("never-submits", {"--timeout", on_gpu() ? "6" : "2", "--link", gather_link()});
+      check_with_bug("stops-submitting", {"--timeout", on_gpu() ? "6" : "2", "--link",
+                                          gather_link(), "--mode", "eager", "--rounds", "600"});
   expect_failure(outcome);
-  // NCCL waits until it is aborted.
-  EXPECT_FALSE(outcome.finding(on_gpu() ? Check::deadline : Check::sticky).message.empty());
+  // NCCL waits until it is aborted, and then neither rank has a sign of who is at fault.
+  EXPECT_NE(outcome.finding(on_gpu() ? Check::deadline : Check::sticky).rank, 0);
 }
 
 TEST_P(FailingPair, TestsEachLinkBeforeTheFirstRound) {
@@ -144,6 +145,31 @@ TEST(FailingHostPair, GivesPreparationItsOwnLimit) {
                   "(--prepare-timeout): rank 1 was in preparation"));
 }
 
+TEST(FailingHostPair, FailsForAnExchangeThatTimedOutInAPaddingRow) {
+  const TempFolder folder;
+  write_tensors(folder / "input",
+                {Tensor({"logits", DType::bf16, {2, 40}}), Tensor({"live_rows", DType::i32, {}})});
+  const Outcome outcome =
+      run(Words{"LOCKSTEP_TEST_BUG=never-submits"} +
+          check_command({"--backend", "host", "--timeout", "2", "--input", folder / "input"},
+                        kBuggyLockstep));
+  expect_failure(outcome);
+  EXPECT_EQ(outcome.finding(Check::sticky).tensor, "cut_off");
+  EXPECT_EQ(outcome.finding(Check::sticky).rank, 1);
+}
+
+TEST(FailingHostPair, CallsACrashOnTheDeviceAFailureAndNotAnUnfitMachine) {
+  const Outcome outcome = on_host_with_bug("crash");
+  expect_failure(outcome);
+  EXPECT_TRUE(has(outcome.finding(Check::deadline).message, "rank 1 lost its device (an illegal"));
+}
+
+TEST(FailingHostPair, SaysWhenAPlantedFaultChangedNothing) {
+  const Outcome outcome = check(
+      {"--backend", "host", "--workload", "greedy", "--vocab", "64", "--inject", "seed-skew"});
+  EXPECT_TRUE(has(outcome.out, "the planted fault (it changed no draw"));
+}
+
 TEST(FailingHostPair, RunsNoRoundOnTensorsOfDifferentShapes) {
   const Outcome outcome = on_host_with_bug("other-shape");
   expect_failure(outcome);
@@ -152,7 +178,8 @@ TEST(FailingHostPair, RunsNoRoundOnTensorsOfDifferentShapes) {
 }
 
 TEST(FailingHostPair, DoesNotClaimAnOracleThatHadNothingToJudge) {
-  EXPECT_TRUE(has(on_host_with_bug("no-contract").out, "oracle (the drafter names no tokens"));
+  EXPECT_TRUE(has(on_host_with_bug("no-contract").out,
+                  "done (the drafter names no tensors for it); valid (the drafter"));
   EXPECT_EQ(on_host_with_bug("no-contract", {"--require", "oracle"}).exit_code, 3);
 }
 

@@ -10,15 +10,15 @@ namespace {
 /// Returns what the script said, and then what apt-get was asked.
 std::pair<Outcome, std::string> install_as(const std::string& user_id, const Words& arguments) {
   const TempFolder tools;
-  const auto stand_in = [&tools](const char* name, const std::string& script) {
-    replace_file(tools / name, "#!/bin/sh\n" + script);
+  const auto stand_in = [&tools](const char* name, const std::string& body) {
+    replace_file(tools / name, "#!/bin/sh\n" + body);
     std::filesystem::permissions(tools / name, std::filesystem::perms::owner_all);
   };
   stand_in("id", "echo " + user_id);
   stand_in("sudo", "exit 1");
   stand_in("apt-get", R"(echo "$@" >> asked)");
-  Launched launched(Words{"sh", "-c", R"(PATH="$0:$PATH" exec "$@")", tools.path(),
-                          LOCKSTEP_SOURCE_DIR "/launch/install"} +
+  const std::string script = LOCKSTEP_SOURCE_DIR "/launch/install";
+  Launched launched(Words{"sh", "-c", R"(PATH="$0:$PATH" exec "$@")", tools.path(), script} +
                     arguments);
   const Outcome outcome = launched.finish();
   return {outcome, read_file(launched.folder() / "asked")};

@@ -53,6 +53,13 @@ TEST(Supervisor, CallsAnInterruptedRunAnError) {
   EXPECT_TRUE(has(outcome.result.error, "interrupted"));
 }
 
+TEST(Supervisor, BlamesNoRankWhenMpirunIsKilled) {
+  Launched launched(kEndless);
+  launched.await_output("host backend");
+  ::kill(launched.pid(), SIGKILL);
+  EXPECT_TRUE(has(launched.finish().result.error, "interrupted"));
+}
+
 TEST(Supervisor, EndsARunWhosePeerNeverComes) {
   for (const int present : {0, 1}) {
     const Words absent{"-np", "1", "sleep", "60"};

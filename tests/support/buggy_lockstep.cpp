@@ -38,11 +38,14 @@ class BuggyDrafter final : public Drafter {
       if (name == "done" && on_rank_1("unretired-block")) watch.data = ones_.data();
       if (name == "tokens" && on_rank_1("other-shape")) watch.spec.shape[0] -= 1;
       if (name == "tokens" && bug_ == "no-contract") watch.spec.name = "choices";
+      if (watch.spec.name == "done" && bug_ == "no-contract") watch.role = Role::note;
     }
     return watches;
   }
 
   void enqueue(Shape shape) override {
+    if (on_rank_1("crash")) throw DeviceFault("an illegal address");
+    if (on_rank_1("stops-submitting") && ++rounds_ > 10) return;
     if (!on_rank_1("never-submits")) sound_->enqueue(shape);
   }
 
@@ -52,6 +55,7 @@ class BuggyDrafter final : public Drafter {
   [[nodiscard]] bool on_rank_1(std::string_view bug) const { return rank_ == 1 && bug_ == bug; }
 
   int rank_;
+  int rounds_ = 0;
   bool on_peer_link_;
   std::unique_ptr<Drafter> sound_;
   std::string bug_;
