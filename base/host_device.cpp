@@ -1,6 +1,7 @@
 #include "base/host_device.hpp"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -10,9 +11,20 @@
 
 namespace lockstep {
 
+namespace {
+
+/// Linux grants more than it has, and kills later. The other rank needs as much as this one.
+bool fits_twice(std::size_t bytes) {
+  return bytes / static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)) <
+         static_cast<std::size_t>(::sysconf(_SC_PHYS_PAGES)) / 2;
+}
+
+}  // namespace
+
 Device::Allocation HostDevice::allocate(std::size_t bytes) {
   constexpr std::size_t kAlignment = 256;
-  void* memory = std::aligned_alloc(kAlignment, round_up(std::max(bytes, kAlignment), kAlignment));
+  const std::size_t rounded = round_up(std::max(bytes, kAlignment), kAlignment);
+  void* memory = fits_twice(bytes) ? std::aligned_alloc(kAlignment, rounded) : nullptr;
   if (memory == nullptr) {
     throw MachineError(fmt::format("out of memory for {} bytes; try a smaller shape", bytes));
   }

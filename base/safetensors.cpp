@@ -24,6 +24,14 @@ struct Malformed : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// Names the formats that are most often given by mistake.
+void refuse_other_formats(std::string_view start) {
+  if (start.starts_with("PK\3\4"))
+    throw Malformed("it is a zip archive, as from torch.save or numpy.savez");
+  if (start.starts_with("\x93NUMPY")) throw Malformed("it is a NumPy .npy file");
+  if (start.starts_with("version ")) throw Malformed("it looks like a Git LFS pointer");
+}
+
 json parse_header(std::string_view text) {
   std::set<std::string> names;
   const auto inspect = [&names](int depth, json::parse_event_t event, const json& parsed) {
@@ -102,6 +110,7 @@ void SafetensorsReader::read_header() {
   std::uint64_t length = 0;
   std::memcpy(&length, bytes.data(), kLengthBytes);
   if (length > std::min(bytes.size() - kLengthBytes, kMaxHeaderBytes)) {
+    refuse_other_formats({reinterpret_cast<const char*>(bytes.data()), kLengthBytes});
     throw Malformed(fmt::format("it claims a header of {} bytes, in a file of {} (the limit is {})",
                                 length, bytes.size(), kMaxHeaderBytes));
   }

@@ -40,7 +40,7 @@ inline constexpr std::array<CheckInfo, 12> kChecks{{
     {Check::inputs, "inputs", "the ranks have different options, builds, shapes or input files"},
     {Check::link, "link", "data sent through the link before the run did not arrive whole"},
     {Check::deadline, "deadline", "a rank hung or vanished"},
-    {Check::quiet, "quiet", "a rank allocated or synchronised between submission and drain"},
+    {Check::quiet, "quiet", "never: it needs CUDA calls to be traced, and is listed as skipped"},
     {Check::baseline, "baseline", "outputs differ between modes, links or splits"},
 }};
 

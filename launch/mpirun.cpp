@@ -6,6 +6,7 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 #include <vector>
 
 #include "base/error.hpp"
@@ -85,6 +86,16 @@ void tune_mpi(const Job& job) {
   set_unless_given("OMPI_MCA_btl", "self,vader");
   set_unless_given("OMPI_MCA_osc", "sm");
   set_unless_given("OMPI_MCA_btl_vader_single_copy_mechanism", "none");  // Containers forbid it.
+}
+
+std::vector<std::string> mpi_segment_files() {
+  std::vector<std::string> files;
+  std::ifstream maps("/proc/self/maps");
+  for (std::string line; std::getline(maps, line);) {
+    if (line.find("/vader_segment.") != std::string::npos)
+      files.push_back(line.substr(line.find('/')));
+  }
+  return files;
 }
 
 }  // namespace lockstep

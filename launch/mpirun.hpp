@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 namespace lockstep {
 
@@ -25,5 +26,9 @@ struct Job {
 /// Chooses what the user has left to Open MPI's defaults. Call it before MPI starts, in the child
 /// of `mpirun`.
 void tune_mpi(const Job& job);
+
+/// Open MPI's shared-memory files that this process has mapped. MPI_Finalize or else `mpirun`
+/// removes them, so they stay if both are cut short.
+std::vector<std::string> mpi_segment_files();
 
 }  // namespace lockstep

@@ -73,6 +73,9 @@ std::span<const OptionInfo> check_options() {
       {kWhere, "--link", "LIST", "auto (the default: peer if it works), or of peer, nccl and mpi",
        [](Given given, RunOptions& options) {
          if (given.text == "auto") return;
+         if (given.text.find("auto") != std::string_view::npos) {
+           throw UsageError("--link auto can't be part of a list; name the links");
+         }
          options.links = list(given, [](Given item) { return choice<LinkKind>(item, kLinkNames); });
        }},
       {kWhere, "--mode", "LIST", "Of graph and eager (default: both; the host has only eager)",

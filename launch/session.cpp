@@ -60,6 +60,7 @@ Result run_session(const Job& job, const RunOptions& options, SupervisorLine& su
   supervisor.pulse().beat();
   {
     const Pair pair(supervisor.pulse());
+    for (const std::string& file : mpi_segment_files()) supervisor.remove_afterwards(file);
     result.mark_run(Check::inputs);
     if (auto disagreement = check_agreement(pair, terms)) {
       result.findings.push_back(*disagreement);

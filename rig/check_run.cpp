@@ -23,7 +23,13 @@ std::vector<Mode> modes_for(const RunOptions& options, const Backend& backend, R
 }
 
 void mark_checks_run(const CaseRun& run, Result& result) {
-  for (const Check check : run.checks_run()) result.mark_run(check);
+  for (const Check check : run.checks_run()) {
+    if (run.has_selected() || (check != Check::valid && check != Check::oracle)) {
+      result.mark_run(check);
+    } else {
+      result.mark_skipped(check, "no row was live");
+    }
+  }
   for (const Check check : {Check::sticky, Check::error, Check::done, Check::equal, Check::advance,
                             Check::valid, Check::oracle}) {
     result.mark_skipped(check, "the drafter names no tensors for it");

@@ -4,8 +4,12 @@
 
 namespace lockstep {
 
-HostSelector::HostSelector(Device& device, const SelectorOptions& options)
-    : Selector(device, options), proposer_(options.shard), proposals_(options.largest.batch) {
+HostSelector::HostSelector(Device& device, const SelectorOptions& options,
+                           std::function<void()> on_progress)
+    : Selector(device, options),
+      on_progress_(std::move(on_progress)),
+      proposer_(options.shard),
+      proposals_(options.largest.batch) {
   rows_.reserve(options.largest.batch);
   orders_.reserve(options.largest.batch);
 }
@@ -23,6 +27,7 @@ void HostSelector::run(const Round& round, const Carry& carry) {
     for (const Row& row : rows_) {
       proposals_[row.index] = propose(round, row, position);
       send(port, round, row, proposals_[row.index]);
+      on_progress_();
     }
     if (round.mail.carried) carry();
     for (Row& row : rows_) {

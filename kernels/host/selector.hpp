@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "kernels/host/bias.hpp"
@@ -12,7 +13,9 @@ namespace lockstep {
 /// The selector on one CPU thread. A round is over when enqueue() returns.
 class HostSelector final : public Selector {
  public:
-  HostSelector(Device& device, const SelectorOptions& options);
+  /// A round can take minutes, so it calls `on_progress` after each row of each position.
+  HostSelector(
+      Device& device, const SelectorOptions& options, std::function<void()> on_progress = [] {});
 
   /// The constructor has allocated for the largest shape.
   void prepare(Shape /*shape*/) override {}
@@ -22,6 +25,7 @@ class HostSelector final : public Selector {
   void compute_missing_bias(const Round& round);
   HostProposal propose(const Round& round, const Row& row, int position);
 
+  std::function<void()> on_progress_;
   HostProposer proposer_;
   std::vector<Row> rows_;
   std::vector<HostProposal> proposals_;

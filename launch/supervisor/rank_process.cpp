@@ -22,6 +22,7 @@ using State = RankStatus::State;
 constexpr char kProgress = 'p';
 constexpr char kConclusion = 'c';
 constexpr char kRemoval = 'r';
+constexpr char kLitter = 'l';
 constexpr char kCrash = 'k';
 constexpr char kError = 'e';  // The exit code as a digit, and the message.
 
@@ -60,6 +61,10 @@ std::string error_message(ExitCode code, std::string_view what) {
 
 void SupervisorLine::report(const Result& result) { channel_.send(kProgress + to_json(result)); }
 
+void SupervisorLine::remove_afterwards(const std::filesystem::path& file) {
+  channel_.send(kLitter + file.native());
+}
+
 void SupervisorLine::await_removal(const std::filesystem::path& path) {
   channel_.send(kRemoval + path.native());
 }
@@ -74,6 +79,11 @@ RankProcess::RankProcess(const RankMain& main) : pulse_(make_shared_pulse()) {
     run_child(main, SupervisorLine(std::move(childs), *pulse_), parent);
   }
   channel_ = std::move(ours);
+}
+
+RankProcess::~RankProcess() {
+  stop();
+  for (const auto& file : litter_) ::unlink(file.c_str());
 }
 
 void RankProcess::run_child(const RankMain& main, SupervisorLine line, pid_t parent) {
@@ -109,6 +119,8 @@ void RankProcess::take_message(std::string_view message) {
   const std::string_view content = message.substr(1);
   if (message[0] == kRemoval) {
     awaited_removal_ = content;
+  } else if (message[0] == kLitter) {
+    litter_.emplace_back(content);
   } else if (message[0] == kCrash) {
     status_.state = State::died;
     status_.detail = "lost its device (" + std::string(content) + ')';

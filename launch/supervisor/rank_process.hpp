@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <vector>
 
 #include "base/channel.hpp"
 #include "launch/supervisor/watchdog.hpp"
@@ -20,6 +21,8 @@ class SupervisorLine {
 
   /// The result so far, which the supervisor completes if the rank can't.
   void report(const Result& result);
+  /// Asks the supervisor to remove a file once the rank has ended.
+  void remove_afterwards(const std::filesystem::path& file);
   /// Asks the supervisor not to exit until something else has removed this path.
   void await_removal(const std::filesystem::path& path);
 
@@ -39,7 +42,7 @@ class RankProcess {
   explicit RankProcess(const RankMain& main);
   RankProcess(const RankProcess&) = delete;
   RankProcess& operator=(const RankProcess&) = delete;
-  ~RankProcess() { stop(); }
+  ~RankProcess();
 
   /// Takes in what has happened, waiting a moment if nothing has.
   RankStatus poll(Seconds moment);
@@ -64,6 +67,7 @@ class RankProcess {
   Result result_;
   bool concluded_ = false;
   std::filesystem::path awaited_removal_;
+  std::vector<std::filesystem::path> litter_;
   std::uint64_t signs_of_life_ = 0;
   Clock::time_point last_sign_ = Clock::now();
 };

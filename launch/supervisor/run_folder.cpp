@@ -1,9 +1,12 @@
 #include "launch/supervisor/run_folder.hpp"
 
+#include <fcntl.h>
 #include <fmt/chrono.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <ctime>
 
 #include "base/file.hpp"
@@ -33,21 +36,28 @@ void set_earlier_result_aside(const fs::path& folder) {
 
 }  // namespace
 
-fs::path open_run_folder(const fs::path& out) {
+RunFolder open_run_folder(const fs::path& out) {
   fs::path folder = out;
   if (folder.empty()) {
     folder = fmt::format("lockstep-runs/{:%Y%m%d-%H%M%S}-{}", fmt::localtime(std::time(nullptr)),
                          ::getpid());
   }
+  Descriptor lock;
   try {
     fs::create_directories(folder);
+    lock = Descriptor(::open(folder.c_str(), O_RDONLY | O_CLOEXEC));
+    // A file system without locks is no reason to refuse.
+    if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      throw UsageError(
+          fmt::format("another run is using {}; choose another --out", folder.string()));
+    }
     set_earlier_result_aside(folder);
   } catch (const fs::filesystem_error& error) {
     throw UsageError(fmt::format("cannot use the folder {}: {}; choose another with --out",
                                  folder.string(), error.code().message()));
   }
   write_result(folder, Result{});
-  return folder;
+  return {folder, std::move(lock)};
 }
 
 fs::path write_result(const fs::path& folder, const Result& result) {

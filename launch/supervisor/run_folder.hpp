@@ -2,15 +2,21 @@
 
 #include <filesystem>
 
+#include "base/descriptor.hpp"
 #include "rig/report/result.hpp"
 
 namespace lockstep {
+
+struct RunFolder {
+  std::filesystem::path path;
+  Descriptor lock;  ///< Keeps other runs out.
+};
 
 /// Makes the folder of a run, and in it a result that says "error" until it is replaced.
 ///
 /// Without `out` the folder is a new one under lockstep-runs/. An earlier run's result in `out`
 /// is kept under a numbered name. Throws UsageError if the folder can't be used.
-std::filesystem::path open_run_folder(const std::filesystem::path& out);
+RunFolder open_run_folder(const std::filesystem::path& out);
 
 /// Replaces the result in one step, and returns its path.
 std::filesystem::path write_result(const std::filesystem::path& folder, const Result& result);

@@ -101,7 +101,7 @@ class Supervisor {
   fs::path store(const Result& result) {
     if (job_->rank == 1) {
       folder_ =
-          peer_.peers_folder().empty() ? open_run_folder(options_->out) : peer_.peers_folder();
+          peer_.peers_folder().empty() ? open_run_folder(options_->out).path : peer_.peers_folder();
     }
     if (folder_.empty()) return {};
     const bool never_began = result.verdict == Verdict::error && result.rounds_checked() == 0;
@@ -139,7 +139,7 @@ class Supervisor {
 
 ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& main) {
   note_interruptions();
-  fs::path folder;
+  RunFolder folder;
   std::optional<Error> no_folder;
   try {
     if (job.rank == 0) folder = open_run_folder(options.out);
@@ -150,7 +150,7 @@ ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& ma
     if (no_folder) throw Error(*no_folder);
     return main(line);
   };
-  return Supervisor(job, options, folder, main_or_refusal).run();
+  return Supervisor(job, options, folder.path, main_or_refusal).run();
 }
 
 ExitCode refuse(const Error& error, const fs::path& out) {
@@ -158,7 +158,7 @@ ExitCode refuse(const Error& error, const fs::path& out) {
   Result result;
   result.abandon(error.code(), error.what());
   try {
-    if (!out.empty()) write_result(open_run_folder(out), result);
+    if (!out.empty()) write_result(open_run_folder(out).path, result);
   } catch (const Error&) {
     return error.code();  // The first error is the one to mend first.
   }

@@ -66,9 +66,16 @@ std::optional<Ending> find_hang(const Ranks& ranks, const TimeLimits& limits) {
         fmt::format("no progress for {} s ({})", limit(late).count(),
                     late.phase == Phase::prepare ? "--prepare-timeout" : "--timeout"));
   };
+  const auto is_busy = [](const RankStatus& status) {
+    return status.state == State::running && !status.waits_for_peer;
+  };
   for (int rank = 0; rank < 2; ++rank) {
-    if (is_late(ranks.at(rank)) && !ranks.at(rank).waits_for_peer)
-      return hung(rank, ranks.at(rank));
+    const RankStatus& own = ranks.at(rank);
+    const RankStatus& other = ranks.at(1 - rank);
+    if (!is_late(own) || own.waits_for_peer) continue;
+    // Two ranks that have long been silent over the same work are more likely slow than stuck.
+    const bool both = is_busy(other) && other.idle > limit(other) / 2;
+    return hung(both ? std::nullopt : std::optional(rank), own);
   }
   for (int rank = 0; rank < 2; ++rank) {
     const RankStatus& other = ranks.at(1 - rank);

@@ -37,7 +37,7 @@ class HostBackend final : public Backend {
 
   std::unique_ptr<Selector> make_selector(const SelectorOptions& options,
                                           bool /*carried*/) override {
-    return std::make_unique<HostSelector>(device_, options);
+    return std::make_unique<HostSelector>(device_, options, [this] { pair_->pulse().beat(); });
   }
 
   void enqueue(const WordStream& stream) override {

@@ -21,7 +21,8 @@ std::string_view take_until(char separator, std::string_view& text) {
 
 Fault Fault::parse(std::string_view text) {
   constexpr std::array<std::string_view, 2> kSettings{"rank", "round"};
-  Fault fault{row_named(kFaults, take_until(':', text), "fault").kind};
+  const FaultInfo info = row_named(kFaults, take_until(':', text), "fault");
+  Fault fault{info.kind};
   while (!text.empty()) {
     std::string_view value = take_until(',', text);
     if (row_named(kSettings, take_until('=', value), "fault setting") == "rank") {
@@ -30,6 +31,9 @@ Fault Fault::parse(std::string_view text) {
       fault.round = parse_number<std::int64_t>(value, 0, std::numeric_limits<std::int64_t>::max(),
                                                "a fault's round");
     }
+  }
+  if (fault.round != 0 && !info.has_round) {
+    throw UsageError(fmt::format("{} is not tied to a round; leave round= out", info.name));
   }
   return fault;
 }

@@ -40,6 +40,9 @@ void Result::abandon(ExitCode code, std::string message) {
   verdict = Verdict::error;
   exit_code = code;
   error = std::move(message);
+  for (CaseResult& one : cases) {
+    if (!one.verdict && one.rounds_checked > 0) one.verdict = Verdict::error;
+  }
   account_for_checks();
 }
 

@@ -14,7 +14,7 @@ std::string counted(std::int64_t count, std::string_view noun) {
 
 std::string describe_gpus(const Result& result) {
   const auto& gpus = result.gpus;
-  if (gpus.empty()) return result.why_host.empty() ? "no GPU" : "no GPU found";
+  if (gpus.empty()) return result.why_host.empty() ? "no GPU used" : "no GPU available";
   const std::string_view mps = result.mps ? " under MPS" : "";
   if (gpus[0].uuid == gpus[1].uuid) {
     return fmt::format("one shared {}{}", gpus[0].name, result.mps ? mps : " without MPS");
@@ -84,6 +84,7 @@ std::string describe_case(const Result& result, const CaseResult& one) {
       fmt::format("{}  {:<{}}  vocab {:>6}  {:>6} round{} {:6.2f} s",
                   one.verdict == Verdict::pass ? "pass" : "FAIL", one.name, width, one.vocab_size,
                   one.rounds_checked, one.rounds_checked == 1 ? " " : "s", one.seconds);
+  if (one.variants.size() > 1) line += fmt::format("  {} variants", one.variants.size());
   const auto first = std::ranges::find(result.findings, one.name, &Finding::case_name);
   if (first != result.findings.end()) {
     line += fmt::format("  {}", name_of(first->check));

@@ -89,6 +89,7 @@ CaseRun::Rounds CaseRun::follow_state(const std::vector<Window>& windows, std::i
   for (std::size_t index = 0; index < rounds.size(); ++index) {
     const std::int64_t round = next_round_ + static_cast<std::int64_t>(index);
     const std::size_t shape = case_->shape_of(round);
+    has_selected_ = has_selected_ || case_->inputs(round).live_rows > 0;
     for (std::size_t which = 0; which < variants_.size(); ++which) {
       const Variant& variant = *variants_[which];
       History& history = histories_[which];

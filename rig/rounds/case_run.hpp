@@ -36,6 +36,8 @@ class CaseRun {
   [[nodiscard]] const Findings& findings() const { return findings_; }
   /// Those that have had something to look at.
   [[nodiscard]] const std::set<Check>& checks_run() const { return checks_run_; }
+  /// False while every row so far has been padding.
+  [[nodiscard]] bool has_selected() const { return has_selected_; }
   /// After a failed exchange, a link may hold stray messages, and each case would wait anew.
   [[nodiscard]] bool links_are_sound() const { return links_are_sound_; }
 
@@ -56,6 +58,7 @@ class CaseRun {
   std::int64_t next_round_ = 0;
   Findings findings_;
   bool is_ready_ = false;
+  bool has_selected_ = false;
   std::set<Check> checks_run_;
   bool links_are_sound_ = true;
 };

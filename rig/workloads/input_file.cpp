@@ -82,9 +82,13 @@ void InputFile::read_logits() {
   if (shape.size() == 2) shape.insert(shape.begin() + 1, 1);
   shape.insert(shape.begin(), 4 - shape.size(), 1);
   if (shape[0] == 0) refuse("'logits' has no rounds");
-  require_within("the batch of 'logits'", shape[1], 1, kMaxBatch);
-  require_within("the depth of 'logits'", shape[2], 1, kMaxDepth);
-  require_within("the columns of 'logits'", shape[3], kSupport, kMaxColumns);
+  const auto axis = [&shape](std::string_view name) {
+    return fmt::format("'logits' reads as [rounds, batch, depth, columns] = [{}]; its {}",
+                       fmt::join(shape, ", "), name);
+  };
+  require_within(axis("batch"), shape[1], 1, kMaxBatch);
+  require_within(axis("depth"), shape[2], 1, kMaxDepth);
+  require_within(axis("columns"), shape[3], kSupport, kMaxColumns);
   rounds_ = shape[0];
   shape_ = {static_cast<int>(shape[1]), static_cast<int>(shape[2])};
   columns_ = static_cast<int>(shape[3]);
@@ -124,9 +128,9 @@ std::optional<InputFile::PerRow> InputFile::read_per_row(const std::string& name
   if (shape == of_file) return PerRow{*tensor, shape_.batch * values, values};
   if (shape == of_row && (of_row.empty() || shape_.batch == 1)) return PerRow{*tensor};
   if (of_row.empty() && rounds_ > 1 && shape == Extents{rounds_}) return PerRow{*tensor, 1, 0};
-  refuse(fmt::format("'{}' must be [{}] or [{}] to go with 'logits', and is {}", name,
-                     fmt::join(of_round, ", "), fmt::join(of_file, ", "),
-                     tensor->spec->describe()));
+  refuse(fmt::format("'{}' must be {}[{}] or [{}] to go with 'logits', and is {}", name,
+                     of_row.empty() ? "a scalar, " : "", fmt::join(of_round, ", "),
+                     fmt::join(of_file, ", "), tensor->spec->describe()));
 }
 
 void InputFile::read_markov() {

@@ -56,7 +56,9 @@ TEST_F(Safetensors, NamesWhatIsWrongWithAHeader) {
   const std::string good = entry("a", "I32", "1", "0,4");
   const std::vector<std::pair<std::string, std::string>> files{
       {"", "too short"},
-      {"PK\3\4 a zip archive", "claims a header"},
+      {"PK\3\4 and more", "torch.save"},
+      {"\x93NUMPY and more", ".npy"},
+      {"any other text", "claims a header"},
       {file_with("[]", 0), "not a JSON object"},
       {file_with("{" + good, 4), "not a JSON object"},
       {file_with(R"({"a":)" + std::string(100000, '['), 0), "nested too deeply"},

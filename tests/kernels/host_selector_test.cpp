@@ -1,5 +1,8 @@
 #include <gtest/gtest.h>
 
+#include <atomic>
+
+#include "kernels/host/selector.hpp"
 #include "kernels/sampling.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/expect.hpp"
@@ -76,6 +79,17 @@ TEST(HostSelector, MakesARowInvalidWhoseTemperatureOrAnchorIsOutOfRange) {
   expect_same_picks(oracle_picks(of), picks);
   EXPECT_EQ((std::vector{picks[0].error, picks[1].error, picks[2].error}),
             (std::vector<std::int64_t>{1, 1, 0}));
+}
+
+TEST(HostSelector, ReportsProgressWithinARound) {
+  const Case of = case_of({.workloads = {"flat"}, .batches = {3}, .vocab_size = 64, .rounds = 1});
+  std::atomic<int> reports = 0;
+  Platform platform = host_platform();
+  platform.make_selector = [&reports](Device& device, const SelectorOptions& options) {
+    return std::make_unique<HostSelector>(device, options, [&reports] { ++reports; });
+  };
+  run_local_pair(platform, of, false);
+  EXPECT_EQ(reports, 2 * of.shapes.front().cells());
 }
 
 TEST(HostSelector, RefusesLogitsThatItCannotReadInVectors) {

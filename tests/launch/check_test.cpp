@@ -102,7 +102,7 @@ TEST(HostPair, SaysThatItHasNoGraphsAndFoundNoGpu) {
       run(Words{"CUDA_VISIBLE_DEVICES="} + check_command(Words{"--mode", "graph"} + kSmall));
   EXPECT_EQ(outcome.exit_code, 0) << outcome.text();
   EXPECT_TRUE(has(outcome.out, "the host backend has no graphs"));
-  EXPECT_TRUE(has(outcome.out, "1 case; host backend, peer link, eager, no GPU found"));
+  EXPECT_TRUE(has(outcome.out, "1 case; host backend, peer link, eager, no GPU available"));
 }
 
 TEST(HostPair, ShowsProgressOnATerminal) {

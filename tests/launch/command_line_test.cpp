@@ -47,6 +47,8 @@ TEST(CommandLine, NamesWhatItRefuses) {
       {{"check", "--inject", "seed"}, "no fault 'seed'"},
       {{"check", "--inject", "seed-skew:rank=2"}, "from 0 to 1"},
       {{"check", "--inject", "seed-skew:row=2"}, "rank, round"},
+      {{"check", "--inject", "dropped-writes:round=5"}, "not tied to a round"},
+      {{"check", "--link", "auto,mpi"}, "auto can't be part of a list"},
       {{"check", "--input", file, "--rounds", "3"}, "can't be used with --input"},
       {{"check", "--input", file, "--save", file}, "would overwrite"},
       {{"check", "--out", "a", "--save", "./a/result.json"}, "own result.json"},

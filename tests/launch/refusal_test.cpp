@@ -59,6 +59,14 @@ TEST(Refusal, OfARequirementThatIsNotMet) {
             0);
 }
 
+TEST(Refusal, OfARequiredOracleWhenNoRowIsLive) {
+  const TempFolder folder;
+  write_tensors(folder / "input",
+                {Tensor({"logits", DType::bf16, {40}}), Tensor({"live_rows", DType::i32, {}})});
+  expect_refusal(check({"--backend", "host", "--input", folder / "input", "--require", "oracle"}),
+                 3, "no row was live");
+}
+
 TEST(Refusal, OfPlacesThatCannotBeWritten) {
   expect_refusal(check(kHost + Words{"--save", "no/such/file"}), 2, "cannot write");
   expect_refusal(check(kHost + Words{"--out", "/dev/null/run"}), 2, "cannot use the folder");

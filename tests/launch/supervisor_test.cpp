@@ -1,5 +1,6 @@
 // However a run ends, it has a verdict and leaves nothing behind. Signals go to host ranks only.
 
+#include <algorithm>
 #include <csignal>
 
 #include "base/file.hpp"
@@ -53,11 +54,20 @@ TEST(Supervisor, CallsAnInterruptedRunAnError) {
   EXPECT_TRUE(has(outcome.result.error, "interrupted"));
 }
 
-TEST(Supervisor, BlamesNoRankWhenMpirunIsKilled) {
-  Launched launched(kEndless);
+TEST(Supervisor, BlamesNoRankAndLeavesNoSharedMemoryWhenMpirunIsKilled) {
+  const TempFolder memory;
+  Launched launched(Words{"OMPI_MCA_btl_vader_backing_directory=" + memory.path().string(),
+                          "OMPI_MCA_orte_tmpdir_base=" + memory.path().string()} +
+                    kEndless);
+  const auto segments = [&memory] {
+    return std::ranges::count_if(std::filesystem::directory_iterator(memory.path()),
+                                 [](const auto& entry) { return entry.is_regular_file(); });
+  };
   launched.await_output("host backend");
+  EXPECT_EQ(segments(), 2);
   ::kill(launched.pid(), SIGKILL);
   EXPECT_TRUE(has(launched.finish().result.error, "interrupted"));
+  EXPECT_EQ(segments(), 0);
 }
 
 TEST(Supervisor, EndsARunWhosePeerNeverComes) {

@@ -37,6 +37,11 @@ TEST(Watchdog, NamesNobodyWhenEachWaitsForTheOtherOrThePeerIsRemote) {
   EXPECT_FALSE(judge(waiting(11), {State::remote}).value().deadline.value().rank);
 }
 
+TEST(Watchdog, NamesNobodyWhenBothAreSlowOverTheirOwnWork) {
+  EXPECT_FALSE(judge(working(11), working(9)).value().deadline.value().rank);
+  EXPECT_EQ(judge(working(11), working(1)).value().deadline.value().rank, 0);
+}
+
 TEST(Watchdog, LetsTheVerdictStandOnlyWhenBothHaveFinished) {
   const Ending ending = judge({State::finished}, {State::finished}).value();
   EXPECT_FALSE(ending.deadline || ending.error);

@@ -25,6 +25,13 @@ TEST(Result, IsAPassOnlyIfEveryCaseWasChecked) {
   EXPECT_EQ(verdict_of({{.verdict = Verdict::pass}}), Verdict::error);
 }
 
+TEST(Result, TellsACaseThatWasCutShortFromOneThatNeverRan) {
+  Result result{.cases = {{.rounds_checked = 3}, {}}};
+  result.abandon(ExitCode::failed, "interrupted");
+  EXPECT_EQ(result.cases[0].verdict, Verdict::error);
+  EXPECT_FALSE(result.cases[1].verdict);
+}
+
 TEST(Result, HasTheFieldsThatScriptsRead) {
   Result result{.backend = "host",
                 .cases = {{.name = "a", .rounds_checked = 5, .verdict = Verdict::fail}}};
@@ -57,12 +64,18 @@ TEST(Result, IsStillJsonWhenAMessageIsNotUtf8) {
 
 TEST(RunFolder, KeepsEarlierResultsAndStartsAsAnError) {
   const TempFolder out;
-  write_result(open_run_folder(out.path()), {.backend = "first"});
-  write_result(open_run_folder(out.path()), {.backend = "second"});
+  write_result(open_run_folder(out.path()).path, {.backend = "first"});
+  write_result(open_run_folder(out.path()).path, {.backend = "second"});
   open_run_folder(out.path());
   EXPECT_EQ(result_from_json(read_file(out / "result.1.json")).backend, "first");
   EXPECT_EQ(result_from_json(read_file(out / "result.2.json")).backend, "second");
   EXPECT_EQ(result_from_json(read_file(out / "result.json")).verdict, Verdict::error);
+}
+
+TEST(RunFolder, IsForOneRunAtATime) {
+  const TempFolder out;
+  const RunFolder first = open_run_folder(out.path());
+  EXPECT_TRUE(refuses([&] { open_run_folder(out.path()); }, "another run is using"));
 }
 
 TEST(RunFolder, DoesNotTouchSomebodyElsesResult) {
