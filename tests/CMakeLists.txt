@@ -54,7 +54,8 @@ foreach(tool memcheck racecheck initcheck synccheck)
   add_test(NAME ComputeSanitizer.${tool}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/sanitize ${tool} $<TARGET_FILE:gpu_tests>)
   set_tests_properties(ComputeSanitizer.${tool} PROPERTIES
-                       LABELS gpu RESOURCE_LOCK gpu SKIP_RETURN_CODE 77 TIMEOUT 900)
+                       LABELS gpu RESOURCE_LOCK gpu SKIP_RETURN_CODE 77 TIMEOUT 900
+                       FAIL_REGULAR_EXPRESSION "Warning:")
 endforeach()
 
 add_executable(selector_bench bench/selector_bench.cpp)
