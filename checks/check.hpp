@@ -41,7 +41,8 @@ inline constexpr std::array<CheckInfo, 12> kChecks{{
     {Check::link, "link", "data sent through the link before the run did not arrive whole"},
     {Check::deadline, "deadline", "a rank hung or vanished"},
     {Check::quiet, "quiet", "never: it needs CUDA calls to be traced, and is listed as skipped"},
-    {Check::baseline, "baseline", "outputs differ between modes, links or splits"},
+    {Check::baseline, "baseline",
+     "outputs differ between modes, links or splits, or from a recorded run"},
 }};
 
 constexpr std::string_view name_of(Check check) {

@@ -62,8 +62,9 @@ class Narrator final : public RunListener {
 
 void run_check(const Session& session, const DrafterFactory& make_drafter) {
   Narrator narrator(session);
-  CheckRun(session.options, session.matrix, session.result, narrator)
-      .run(session.pair, session.backend, make_drafter);
+  CheckRun run(session.options, session.matrix, session.result, narrator);
+  run.run(session.pair, session.backend, make_drafter);
+  session.supervisor.offer_baseline(run.signatures().to_text());
 }
 
 }  // namespace lockstep

@@ -40,6 +40,22 @@ void declare_options(CLI::App& check) {
   }
 }
 
+/// These come first, since even a refusal is reported there.
+void read_destinations(const CLI::App& check, RunOptions& options) {
+  const auto path = [&check](const char* name) {
+    const auto& values = check.get_option(name)->results();
+    return values.empty() ? std::string() : values.back();
+  };
+  const RunOptions paths{.input = path("--input"),
+                         .baseline = path("--baseline"),
+                         .junit = path("--junit"),
+                         .save = path("--save"),
+                         .out = path("--out")};
+  check_paths(paths);
+  options.out = paths.out;
+  options.junit = paths.junit;
+}
+
 /// A list may be given in several parts. Any other option counts as it was given last.
 void read_options(const CLI::App& check, RunOptions& options) {
   std::vector<std::string_view> given;
@@ -70,9 +86,7 @@ Invocation parse_command_line(std::span<char* const> arguments) {
   Invocation invocation;
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
-    if (const auto& out = check.get_option("--out")->results(); !out.empty()) {
-      invocation.options.out = out.back();
-    }
+    read_destinations(check, invocation.options);
     const auto extras = app.remaining(/*recurse=*/true);
     if (!check.parsed()) {
       throw UsageError(fmt::format("{}; try 'lockstep check' or 'lockstep --help'",

@@ -11,7 +11,7 @@ namespace lockstep {
 
 /// What a command line asks for.
 struct Invocation {
-  /// After an error, only `out` can be relied on.
+  /// After an error, only `out` and `junit` can be relied on.
   RunOptions options;
   /// It is returned, not thrown, since it has to be told once for both ranks.
   std::optional<Error> error;

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 
 #include "base/number.hpp"
 #include "base/table.hpp"
 #include "checks/check.hpp"
+#include "rig/gate/baseline.hpp"
 #include "rig/workloads/workload.hpp"
 
 namespace lockstep {
@@ -130,35 +132,55 @@ std::span<const OptionInfo> check_options() {
       {kHow, "--prepare-timeout", "SECONDS",
        "The same while a drafter compiles and loads (default: 300)",
        [](Given given, RunOptions& options) { options.prepare_timeout = seconds(given); }},
+      {kHow, "--baseline", "RUN",
+       "Fail on outputs that differ from a passed run's folder or baseline.txt",
+       [](Given given, RunOptions& options) { options.baseline = path(given); }},
       {kHow, "--require", "LIST",
        "Exit 3 unless the run has these: cuda, mps, two-gpus, or a check",
        [](Given given, RunOptions& options) { options.required = list(given, requirement); }},
 
       {kOutput, "--out", "DIR", "For result.json (default: a new folder in lockstep-runs/)",
        [](Given given, RunOptions& options) { options.out = path(given); }},
+      {kOutput, "--junit", "FILE", "Write a JUnit XML report",
+       [](Given given, RunOptions& options) { options.junit = path(given); }},
       {kOutput, "--save", "FILE", "Write a single case's tokens, ids, q and error as safetensors",
        [](Given given, RunOptions& options) { options.save = path(given); }},
   };
   return table;
 }
 
-void check_combination(std::span<const std::string_view> given, const RunOptions& options) {
+void check_paths(const RunOptions& options) {
+  namespace fs = std::filesystem;
   std::error_code ignored;
-  const auto place_of = [&ignored](const std::filesystem::path& path) {
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+  const auto within = [](const fs::path& folder, const char* name) {
+    return folder.empty() ? folder : folder / name;
   };
-  if (!options.save.empty() && !options.out.empty() &&
-      place_of(options.save) == place_of(options.out / "result.json")) {
-    throw UsageError("--save names the run's own result.json; choose another name");
+  const std::vector<std::pair<std::string_view, fs::path>> files{
+      {"--input", options.input},
+      {"--baseline", fs::is_directory(options.baseline, ignored)
+                         ? options.baseline / kBaselineFileName
+                         : options.baseline},
+      {"the run's own result.json", within(options.out, "result.json")},
+      {"the run's own baseline.txt", within(options.out, kBaselineFileName)},
+      {"--junit", options.junit},
+      {"--save", options.save}};
+  std::map<fs::path, std::string_view> users;
+  for (const auto& [user, file] : files) {
+    if (file.empty()) continue;
+    const fs::path place = fs::weakly_canonical(fs::absolute(file, ignored), ignored);
+    const auto [earlier, is_new] = users.emplace(place.empty() ? file : place, user);
+    if (is_new) continue;
+    throw UsageError(
+        fmt::format("{} would overwrite {}; choose another name", user, earlier->second));
   }
+}
+
+void check_combination(std::span<const std::string_view> given, const RunOptions& options) {
   if (options.input.empty()) return;
   for (const std::string_view name :
        {"--workload", "--batch", "--depth", "--vocab", "--markov-rank", "--rounds"}) {
     if (std::ranges::find(given, name) == given.end()) continue;
     throw UsageError(fmt::format("{} can't be used with --input, whose file decides it", name));
-  }
-  if (std::filesystem::equivalent(options.input, options.save, ignored)) {
-    throw UsageError("--save would overwrite the --input file; choose another name");
   }
 }
 

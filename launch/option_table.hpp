@@ -23,6 +23,9 @@ struct OptionInfo {
 
 std::span<const OptionInfo> check_options();
 
+/// Throws UsageError if the run would write a file twice, or over one that it reads.
+void check_paths(const RunOptions& options);
+
 /// Throws UsageError for options that are each fine, but not together.
 void check_combination(std::span<const std::string_view> given, const RunOptions& options);
 

@@ -18,13 +18,13 @@ ExitCode run_bare(std::span<char* const> arguments, const Invocation& invocation
     if (invocation.error) throw Error(*invocation.error);
     become_mpirun(arguments);
   } catch (const Error& error) {
-    return refuse(error, invocation.options.out);
+    return refuse(error, invocation.options);
   }
 }
 
 ExitCode refuse_job_size(const Job& job, const Invocation& invocation) {
   const UsageError error(fmt::format("a pair is two ranks, not {}; use mpirun -np 2", job.size));
-  if (job.rank == 0) return refuse(error, invocation.options.out);
+  if (job.rank == 0) return refuse(error, invocation.options);
   std::this_thread::sleep_for(Seconds(2));  // An earlier exit would cut rank 0's message off.
   return error.code();
 }

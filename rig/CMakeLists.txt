@@ -1,7 +1,9 @@
 lockstep_library(rig
   SOURCES agreement.cpp check_run.cpp coverage.cpp links.cpp placement.cpp
           faults/fault.cpp faults/saboteur.cpp
-          report/result.cpp report/result_json.cpp report/saved_outputs.cpp report/text.cpp
+          gate/baseline.cpp gate/comparison.cpp gate/signer.cpp
+          report/junit.cpp report/result.cpp report/result_json.cpp report/saved_outputs.cpp
+          report/text.cpp
           rounds/case_run.cpp rounds/feed.cpp rounds/feed_host.cpp rounds/variant.cpp
           workloads/input_file.cpp workloads/matrix.cpp workloads/synthetic.cpp
           workloads/workload.cpp

@@ -38,6 +38,7 @@ std::string fingerprint_text(std::uint64_t value) {
 }  // namespace
 
 Terms terms_of(const RunOptions& options, const Matrix& matrix) {
+  const std::string recorded = matrix.recorded ? matrix.recorded->to_text() : "";
   return {
       {"the build", fingerprint_text(fingerprint(MappedFile("/proc/self/exe").bytes()))},
       {"--input", options.input.empty() ? "absent" : fingerprint_text(matrix.input_fingerprint)},
@@ -59,6 +60,9 @@ Terms terms_of(const RunOptions& options, const Matrix& matrix) {
       {"--inject", options.fault ? options.fault->to_text() : "absent"},
       {"--timeout", text_of(options.timeout.count())},
       {"--prepare-timeout", text_of(options.prepare_timeout.count())},
+      {"--baseline", matrix.recorded
+                         ? fingerprint_text(fingerprint(std::as_bytes(std::span(recorded))))
+                         : "absent"},
       {"--require", text_of(options.required)},
       {"--save", options.save.empty() ? "absent" : "given"},
   };

@@ -2,10 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
+#include <iterator>
+#include <utility>
 
 #include "ranks/link_test.hpp"
 #include "rig/coverage.hpp"
+#include "rig/gate/comparison.hpp"
+#include "rig/gate/signer.hpp"
 #include "rig/links.hpp"
 #include "rig/rounds/case_run.hpp"
 
@@ -41,6 +46,7 @@ void mark_checks_run(const CaseRun& run, Result& result) {
 CheckRun::CheckRun(const RunOptions& options, const Matrix& matrix, Result& result,
                    RunListener& listener)
     : options_(&options), matrix_(&matrix), result_(&result), listener_(&listener) {
+  if (matrix.recorded) require_comparable(*matrix.recorded, matrix);
   result.seed = options.seed;
   result.notes.insert(result.notes.end(), matrix.notes.begin(), matrix.notes.end());
   for (const Case& one : matrix.cases) {
@@ -81,6 +87,10 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
   for (std::size_t index = 0; can_go_on && index < matrix_->cases.size(); ++index) {
     can_go_on = run_case(setting, matrix_->cases[index], result_->cases[index]);
   }
+  if (matrix_->recorded) {
+    std::ranges::copy(find_dropped_cases(*matrix_->recorded, *matrix_),
+                      std::back_inserter(result_->findings));
+  }
   enforce_requirements(*options_, *result_);
   pair.pulse().enter(Phase::teardown);
   setting.saboteur.before_teardown();
@@ -111,9 +121,11 @@ bool CheckRun::run_case(const Setting& setting, const Case& of, CaseResult& outc
                                          of.name, run.window_rounds()));
   }
 
+  Signer signer(of.rounds);
   // A saved file has every round. Otherwise the first bad window tells all there is to know.
   while (run.can_go_on() && (run.findings().empty() || !options_->save.empty())) {
-    run.run_window([this](const SnapshotPair& pair) {
+    run.run_window([this, &signer](const SnapshotPair& pair) {
+      signer.add_round(pair[0]);
       if (saved_) saved_->add_round(pair[0]);
     });
     outcome.rounds_checked = run.rounds_run() * std::ssize(outcome.variants);
@@ -122,10 +134,18 @@ bool CheckRun::run_case(const Setting& setting, const Case& of, CaseResult& outc
   }
   if (saved_ && run.rounds_run() == of.rounds) saved_->commit();
 
-  for (const Finding& finding : run.findings()) {
+  Findings findings = run.findings();
+  signatures_.cases.push_back({of.name, sign_inputs(*matrix_, of), signer.signatures()});
+  if (matrix_->recorded) {
+    result_->mark_run(Check::baseline);
+    if (const auto finding = compare_case(*matrix_->recorded, signatures_.cases.back())) {
+      keep_earliest(findings, {*finding});
+    }
+  }
+  for (const Finding& finding : findings) {
     result_->findings.emplace_back(finding).case_name = of.name;
   }
-  outcome.verdict = run.findings().empty() ? Verdict::pass : Verdict::fail;
+  outcome.verdict = findings.empty() ? Verdict::pass : Verdict::fail;
   outcome.seconds = std::round(since(start).count() * 1000) / 1000;
   listener_->case_ended(*result_, outcome);
   return run.links_are_sound();

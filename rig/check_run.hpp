@@ -37,6 +37,9 @@ class CheckRun {
   /// Both ranks call it together, and end with the same findings.
   void run(const Pair& pair, Backend& backend, const DrafterFactory& make_drafter);
 
+  /// Of the cases that have ended.
+  [[nodiscard]] const Baseline& signatures() const { return signatures_; }
+
  private:
   [[nodiscard]] bool links_work(const Setting& setting);
   /// False if no further case can run.
@@ -48,6 +51,7 @@ class CheckRun {
   Result* result_;
   RunListener* listener_;
   std::optional<SavedOutputs> saved_;
+  Baseline signatures_;
   /// It is kept while the weights stay the same, since it remembers bias rows.
   std::optional<Oracle> oracle_;
   const MarkovWeights* oracle_weights_ = nullptr;

@@ -31,7 +31,7 @@ void note_gaps(const Matrix& matrix, Result& result) {
   const auto has_one_variant = [&result](const Case& one) {
     return result.links.size() * result.modes.size() * one.splits.size() == 1;
   };
-  const auto alone = std::ranges::count_if(matrix.cases, has_one_variant);
+  const auto alone = matrix.recorded ? 0 : std::ranges::count_if(matrix.cases, has_one_variant);
   if (alone == std::ssize(matrix.cases)) {
     result.mark_skipped(Check::baseline, "there is only one link, mode and split");
   } else if (alone > 0) {

@@ -53,7 +53,9 @@ struct RunOptions {
   Seconds timeout{30};
   Seconds prepare_timeout{300};
   std::vector<std::string> required;
+  std::filesystem::path baseline;
 
+  std::filesystem::path junit;
   std::filesystem::path save;
   std::filesystem::path out;
 

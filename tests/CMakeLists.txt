@@ -29,13 +29,15 @@ lockstep_test_program(unit_tests
   checks/judge_test.cpp checks/oracle_test.cpp checks/probe_test.cpp
   kernels/exchange_test.cpp kernels/host_selector_test.cpp
   ranks/word_stream_test.cpp
-  rig/input_file_test.cpp rig/matrix_test.cpp rig/placement_test.cpp rig/result_test.cpp
+  rig/baseline_test.cpp rig/input_file_test.cpp rig/junit_test.cpp rig/matrix_test.cpp
+  rig/placement_test.cpp rig/result_test.cpp
   launch/command_line_test.cpp launch/install_test.cpp launch/watchdog_test.cpp)
 lockstep_add_tests(unit_tests * unit)
 
 # Two real ranks under mpirun. A GPU has room for one pair.
 lockstep_test_program(pair_tests
-  launch/check_test.cpp launch/failure_test.cpp launch/refusal_test.cpp launch/supervisor_test.cpp)
+  launch/check_test.cpp launch/failure_test.cpp launch/gate_test.cpp launch/refusal_test.cpp
+  launch/supervisor_test.cpp)
 add_dependencies(pair_tests lockstep buggy_lockstep)
 lockstep_add_tests(pair_tests -*/cuda:Gpu* pair)
 lockstep_add_tests(pair_tests */cuda:Gpu* gpu RESOURCE_LOCK gpu)

@@ -22,6 +22,7 @@ using State = RankStatus::State;
 constexpr char kProgress = 'p';
 constexpr char kConclusion = 'c';
 constexpr char kRemoval = 'r';
+constexpr char kBaseline = 'b';
 constexpr char kLitter = 'l';
 constexpr char kCrash = 'k';
 constexpr char kError = 'e';  // The exit code as a digit, and the message.
@@ -60,6 +61,8 @@ std::string error_message(ExitCode code, std::string_view what) {
 }  // namespace
 
 void SupervisorLine::report(const Result& result) { channel_.send(kProgress + to_json(result)); }
+
+void SupervisorLine::offer_baseline(const std::string& text) { channel_.send(kBaseline + text); }
 
 void SupervisorLine::remove_afterwards(const std::filesystem::path& file) {
   channel_.send(kLitter + file.native());
@@ -119,6 +122,8 @@ void RankProcess::take_message(std::string_view message) {
   const std::string_view content = message.substr(1);
   if (message[0] == kRemoval) {
     awaited_removal_ = content;
+  } else if (message[0] == kBaseline) {
+    baseline_ = content;
   } else if (message[0] == kLitter) {
     litter_.emplace_back(content);
   } else if (message[0] == kCrash) {

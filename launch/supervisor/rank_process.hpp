@@ -21,6 +21,8 @@ class SupervisorLine {
 
   /// The result so far, which the supervisor completes if the rank can't.
   void report(const Result& result);
+  /// The text of the run's baseline, which is written only if the run passes.
+  void offer_baseline(const std::string& text);
   /// Asks the supervisor to remove a file once the rank has ended.
   void remove_afterwards(const std::filesystem::path& file);
   /// Asks the supervisor not to exit until something else has removed this path.
@@ -51,6 +53,7 @@ class RankProcess {
   void stop();
 
   [[nodiscard]] const Result& result() const { return result_; }
+  [[nodiscard]] const std::string& baseline() const { return baseline_; }
   [[nodiscard]] const std::filesystem::path& awaited_removal() const { return awaited_removal_; }
 
  private:
@@ -65,6 +68,7 @@ class RankProcess {
   bool is_stopped_ = false;
   RankStatus status_{.state = RankStatus::State::running};
   Result result_;
+  std::string baseline_;
   bool concluded_ = false;
   std::filesystem::path awaited_removal_;
   std::vector<std::filesystem::path> litter_;

@@ -6,10 +6,14 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <ctime>
 
 #include "base/file.hpp"
+#include "rig/gate/baseline.hpp"
+#include "rig/report/junit.hpp"
 #include "rig/report/result_json.hpp"
 
 namespace lockstep {
@@ -19,18 +23,28 @@ namespace fs = std::filesystem;
 
 constexpr const char* kResultName = "result.json";
 
-void set_earlier_result_aside(const fs::path& folder) {
-  const fs::path result = folder / kResultName;
-  if (!fs::exists(fs::symlink_status(result))) return;
+bool is_taken(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
+
+void require_own_result(const fs::path& result) {
   const MappedFile file(result);
-  if (!is_result_json({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()})) {
-    throw UsageError(
-        fmt::format("{} is not a Lockstep result, and would be overwritten; choose another --out",
-                    result.string()));
-  }
-  for (int number = 1;; ++number) {
-    const fs::path aside = folder / fmt::format("result.{}.json", number);
-    if (!fs::exists(fs::symlink_status(aside))) return fs::rename(result, aside);
+  if (is_result_json({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()}))
+    return;
+  throw UsageError(
+      fmt::format("{} is not a Lockstep result, and would be overwritten; choose another --out",
+                  result.string()));
+}
+
+/// An earlier run's files all get the same number.
+void set_earlier_run_aside(const fs::path& folder) {
+  if (is_taken(folder / kResultName)) require_own_result(folder / kResultName);
+  const std::array<fs::path, 2> names{kResultName, kBaselineFileName};
+  int number = 1;
+  const auto aside = [&](const fs::path& name) {
+    return folder / fmt::format("{}.{}{}", name.stem().string(), number, name.extension().string());
+  };
+  while (std::ranges::any_of(names, is_taken, aside)) ++number;
+  for (const fs::path& name : names) {
+    if (is_taken(folder / name)) fs::rename(folder / name, aside(name));
   }
 }
 
@@ -51,7 +65,7 @@ RunFolder open_run_folder(const fs::path& out) {
       throw UsageError(
           fmt::format("another run is using {}; choose another --out", folder.string()));
     }
-    set_earlier_result_aside(folder);
+    set_earlier_run_aside(folder);
   } catch (const fs::filesystem_error& error) {
     throw UsageError(fmt::format("cannot use the folder {}: {}; choose another with --out",
                                  folder.string(), error.code().message()));
@@ -63,6 +77,11 @@ RunFolder open_run_folder(const fs::path& out) {
 fs::path write_result(const fs::path& folder, const Result& result) {
   replace_file(folder / kResultName, to_json(result));
   return folder / kResultName;
+}
+
+void write_junit(const fs::path& file, const Result& result) {
+  // The trip through JSON mends any text that is not UTF-8.
+  if (!file.empty()) replace_file(file, to_junit(result_from_json(to_json(result))));
 }
 
 void discard_run_folder(const fs::path& folder) {

@@ -14,12 +14,15 @@ struct RunFolder {
 
 /// Makes the folder of a run, and in it a result that says "error" until it is replaced.
 ///
-/// Without `out` the folder is a new one under lockstep-runs/. An earlier run's result in `out`
-/// is kept under a numbered name. Throws UsageError if the folder can't be used.
+/// Without `out` the folder is a new one under lockstep-runs/. An earlier run's files in `out`
+/// are kept under numbered names. Throws UsageError if the folder can't be used.
 RunFolder open_run_folder(const std::filesystem::path& out);
 
 /// Replaces the result in one step, and returns its path.
 std::filesystem::path write_result(const std::filesystem::path& folder, const Result& result);
+
+/// Does nothing for an empty path.
+void write_junit(const std::filesystem::path& file, const Result& result);
 
 /// Removes a folder that open_run_folder() named itself, for a run that never began.
 void discard_run_folder(const std::filesystem::path& folder);

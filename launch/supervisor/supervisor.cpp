@@ -6,10 +6,12 @@
 #include <csignal>
 #include <optional>
 
+#include "base/file.hpp"
 #include "launch/console.hpp"
 #include "launch/mps/guardian.hpp"
 #include "launch/supervisor/peer_line.hpp"
 #include "launch/supervisor/run_folder.hpp"
+#include "rig/gate/baseline.hpp"
 #include "rig/report/text.hpp"
 
 namespace lockstep {
@@ -103,6 +105,11 @@ class Supervisor {
       folder_ =
           peer_.peers_folder().empty() ? open_run_folder(options_->out).path : peer_.peers_folder();
     }
+    // result.json comes last, so that it says "pass" only if the other files are there.
+    if (result.verdict == Verdict::pass && !rank_.baseline().empty()) {
+      replace_file(folder_ / kBaselineFileName, rank_.baseline());
+    }
+    write_junit(options_->junit, result);
     if (folder_.empty()) return {};
     const bool never_began = result.verdict == Verdict::error && result.rounds_checked() == 0;
     if (!never_began || !options_->out.empty()) return write_result(folder_, result);
@@ -142,7 +149,10 @@ ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& ma
   RunFolder folder;
   std::optional<Error> no_folder;
   try {
-    if (job.rank == 0) folder = open_run_folder(options.out);
+    if (job.rank == 0) {
+      folder = open_run_folder(options.out);
+      write_junit(options.junit, Result{});
+    }
   } catch (const Error& error) {
     no_folder = error;
   }
@@ -153,12 +163,13 @@ ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& ma
   return Supervisor(job, options, folder.path, main_or_refusal).run();
 }
 
-ExitCode refuse(const Error& error, const fs::path& out) {
+ExitCode refuse(const Error& error, const RunOptions& options) {
   print_error(error.what());
   Result result;
   result.abandon(error.code(), error.what());
   try {
-    if (!out.empty()) write_result(open_run_folder(out).path, result);
+    if (!options.out.empty()) write_result(open_run_folder(options.out).path, result);
+    write_junit(options.junit, result);
   } catch (const Error&) {
     return error.code();  // The first error is the one to mend first.
   }

@@ -12,7 +12,7 @@ namespace lockstep {
 /// it is lost. Both return the same code, once nothing of the run is left.
 ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& main);
 
-/// Ends a run that can't begin, with its one message, and a result if `out` names a folder.
-ExitCode refuse(const Error& error, const std::filesystem::path& out);
+/// Ends a run that can't begin, with its one message, and the reports that the options name.
+ExitCode refuse(const Error& error, const RunOptions& options);
 
 }  // namespace lockstep

@@ -32,29 +32,6 @@ std::string describe_place(const Finding& finding) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
-std::string describe_findings(const Findings& findings) {
-  std::string text;
-  std::string last_heading;
-  int left_out = 0;
-  for (const Finding& finding : findings) {
-    // A hang is why the run stopped, whichever case it came in.
-    if (finding.case_name != findings.front().case_name && finding.check != Check::deadline) {
-      ++left_out;
-      continue;
-    }
-    std::string heading = finding.case_name;
-    if (!finding.variant.empty()) heading += fmt::format(" ({})", finding.variant);
-    const std::string place = describe_place(finding);
-    heading += heading.empty() || place.empty() ? place : ", " + place;
-    if (heading != last_heading) text += heading + ":\n";
-    last_heading = heading;
-    text += fmt::format("  {:<9}{}\n", name_of(finding.check), finding.message);
-  }
-  if (left_out > 0)
-    text += fmt::format("Later cases have {}.\n", counted(left_out, "more finding"));
-  return text;
-}
-
 std::string describe_gaps(const Result& result) {
   std::vector<std::string> gaps = result.not_checked;
   for (const auto& [check, reason] : result.checks_skipped) {
@@ -91,6 +68,29 @@ std::string describe_case(const Result& result, const CaseResult& one) {
     if (first->round) line += fmt::format(" in round {}", *first->round);
   }
   return line + '\n';
+}
+
+std::string describe_findings(const Findings& findings) {
+  std::string text;
+  std::string last_heading;
+  int left_out = 0;
+  for (const Finding& finding : findings) {
+    // A hang is why the run stopped, whichever case it came in.
+    if (finding.case_name != findings.front().case_name && finding.check != Check::deadline) {
+      ++left_out;
+      continue;
+    }
+    std::string heading = finding.case_name;
+    if (!finding.variant.empty()) heading += fmt::format(" ({})", finding.variant);
+    const std::string place = describe_place(finding);
+    heading += heading.empty() || place.empty() ? place : ", " + place;
+    if (heading != last_heading) text += heading + ":\n";
+    last_heading = heading;
+    text += fmt::format("  {:<9}{}\n", name_of(finding.check), finding.message);
+  }
+  if (left_out > 0)
+    text += fmt::format("Later cases have {}.\n", counted(left_out, "more finding"));
+  return text;
 }
 
 std::string describe_ending(const Result& result, const std::filesystem::path& result_file) {

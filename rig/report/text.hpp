@@ -16,7 +16,10 @@ std::string describe_setting(const Result& result);
 /// One line. The names of all the result's cases align.
 std::string describe_case(const Result& result, const CaseResult& one);
 
-/// The findings of the first case that failed, what was not checked, and the verdict.
+/// Those of the first case among them, and any hang, under headings that say where.
+std::string describe_findings(const Findings& findings);
+
+/// The findings, or else what was not checked, and the verdict.
 std::string describe_ending(const Result& result, const std::filesystem::path& result_file);
 
 }  // namespace lockstep

@@ -131,6 +131,8 @@ Matrix make_matrix(const RunOptions& options) {
         fmt::format("--inject names round {}, but the last round is {}; raise --rounds",
                     options.fault->round, longest - 1));
   }
+  matrix.seed = options.seed;
+  if (!options.baseline.empty()) matrix.recorded = Baseline::read(options.baseline);
   return matrix;
 }
 

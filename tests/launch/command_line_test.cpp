@@ -52,6 +52,8 @@ TEST(CommandLine, NamesWhatItRefuses) {
       {{"check", "--input", file, "--rounds", "3"}, "can't be used with --input"},
       {{"check", "--input", file, "--save", file}, "would overwrite"},
       {{"check", "--out", "a", "--save", "./a/result.json"}, "own result.json"},
+      {{"check", "--baseline", "a/baseline.txt", "--out", "a"}, "would overwrite --baseline"},
+      {{"check", "--input", file, "--junit", file}, "--junit would overwrite --input"},
   };
   for (const auto& [line, words] : lines) {
     const auto error = parse(line).error;

@@ -3,6 +3,7 @@
 #include "rig/workloads/matrix.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include "checks/oracle/rules.hpp"

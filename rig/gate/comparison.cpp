@@ -1,0 +1,68 @@
+#include "rig/gate/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "rig/gate/signer.hpp"
+
+namespace lockstep {
+
+void require_comparable(const Baseline& recorded, const Matrix& matrix) {
+  const auto refuse = [](std::string_view reason) {
+    throw UsageError(fmt::format(
+        "the baseline is not comparable: {}; repeat its options, or record a new one", reason));
+  };
+  const auto has_same_rounds = [](const Signature& left, const Signature& right) {
+    return left.first == right.first && left.last == right.last;
+  };
+  bool shares_a_case = false;
+  for (const Case& one : matrix.cases) {
+    const CaseSignatures* before = recorded.find(one.name);
+    if (before == nullptr) continue;
+    shares_a_case = true;
+    if (before->inputs != sign_inputs(matrix, one)) {
+      refuse(fmt::format(
+          "its {} had another seed, file, vocabulary, Markov rank or number of rounds", one.name));
+    }
+    if (!std::ranges::equal(before->outputs, plan_signatures(one.rounds), has_same_rounds)) {
+      refuse(fmt::format("its {} does not list each round once", one.name));
+    }
+  }
+  if (!shares_a_case) refuse("it has none of this run's cases");
+}
+
+std::optional<Finding> compare_case(const Baseline& recorded, const CaseSignatures& now) {
+  const CaseSignatures* before = recorded.find(now.name);
+  if (before == nullptr) {
+    return Finding{.check = Check::baseline,
+                   .message = "the recorded run lacks this case; record a new baseline"};
+  }
+  const auto [actual, expected] = std::ranges::mismatch(now.outputs, before->outputs);
+  if (actual == now.outputs.end()) return std::nullopt;
+  return Finding{
+      .check = Check::baseline,
+      .message =
+          actual->first == actual->last
+              ? "the outputs differ from the recorded run's"
+              : fmt::format(
+                    "the outputs differ from the recorded run's, in this round or one up to {}",
+                    actual->last),
+      .round = actual->first,
+      .expected = expected->digest,
+      .actual = actual->digest};
+}
+
+Findings find_dropped_cases(const Baseline& recorded, const Matrix& matrix) {
+  Findings findings;
+  for (const CaseSignatures& before : recorded.cases) {
+    if (std::ranges::find(matrix.cases, before.name, &Case::name) != matrix.cases.end()) continue;
+    findings.push_back({.check = Check::baseline,
+                        .message = "the recorded run has this case, and this run does not",
+                        .case_name = before.name});
+  }
+  return findings;
+}
+
+}  // namespace lockstep

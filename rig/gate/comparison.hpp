@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "checks/finding.hpp"
+#include "rig/gate/baseline.hpp"
+#include "rig/workloads/matrix.hpp"
+
+namespace lockstep {
+
+/// Throws UsageError unless the baseline has some of the cases, each with the same inputs.
+void require_comparable(const Baseline& recorded, const Matrix& matrix);
+
+/// The `baseline` check against a recorded run: a case's first signature that differs, or that
+/// the baseline lacks the case.
+std::optional<Finding> compare_case(const Baseline& recorded, const CaseSignatures& now);
+
+/// A finding for each recorded case that the run lacks. A gate must not shrink unnoticed.
+Findings find_dropped_cases(const Baseline& recorded, const Matrix& matrix);
+
+}  // namespace lockstep

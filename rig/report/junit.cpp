@@ -1,0 +1,98 @@
+#include "rig/report/junit.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "rig/report/text.hpp"
+
+namespace lockstep {
+namespace {
+
+std::string escape_xml(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    if (std::string_view("<>&\"\n\t").find(letter) != std::string_view::npos) {
+      escaped += fmt::format("&#{};", static_cast<int>(letter));
+    } else {
+      // XML has no way at all to write the other control characters.
+      escaped += static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
+    }
+  }
+  return escaped;
+}
+
+struct JunitTest {
+  std::string_view group;
+  std::string name;
+  double seconds = 0;
+  std::string_view outcome;  ///< "failure", "error", "skipped", or empty for a pass.
+  std::string message;
+  std::string details;
+
+  /// Findings outrank any other outcome.
+  void fail_for(const Findings& findings) {
+    if (findings.empty()) return;
+    outcome = "failure";
+    message = fmt::format("{}: {}", name_of(findings.front().check), findings.front().message);
+    details = describe_findings(findings);
+  }
+
+  [[nodiscard]] std::string to_xml() const {
+    const std::string head =
+        fmt::format(R"(    <testcase classname="lockstep.{}" name="{}" time="{:.3f}")", group,
+                    escape_xml(name), seconds);
+    if (outcome.empty()) return head + "/>\n";
+    return fmt::format("{0}>\n      <{1} message=\"{2}\">{3}</{1}>\n    </testcase>\n", head,
+                       outcome, escape_xml(message), escape_xml(details));
+  }
+};
+
+/// Removes and returns the findings of a case.
+Findings take_findings(Findings& findings, const std::string& case_name) {
+  const auto rest = std::ranges::stable_partition(
+      findings, [&](const Finding& finding) { return finding.case_name != case_name; });
+  Findings taken(rest.begin(), rest.end());
+  findings.erase(rest.begin(), rest.end());
+  return taken;
+}
+
+std::vector<JunitTest> junit_tests(const Result& result) {
+  std::vector<JunitTest> tests;
+  Findings findings = result.findings;
+  for (const CaseResult& one : result.cases) {
+    JunitTest test{"cases", one.name, one.seconds};
+    if (one.verdict != Verdict::pass) {
+      test.outcome = "skipped";
+      test.message = "the run ended before this case did";
+    }
+    test.fail_for(take_findings(findings, one.name));
+    tests.push_back(test);
+  }
+  JunitTest pair{"run", "pair", 0, result.verdict == Verdict::error ? "error" : "", result.error};
+  pair.fail_for(findings);
+  tests.push_back(pair);
+  for (const auto& [check, reason] : result.checks_skipped) {
+    tests.push_back({"checks", std::string(name_of(check)), 0, "skipped", reason});
+  }
+  return tests;
+}
+
+}  // namespace
+
+std::string to_junit(const Result& result) {
+  const auto tests = junit_tests(result);
+  const auto count = [&tests](std::string_view outcome) {
+    return std::ranges::count(tests, outcome, &JunitTest::outcome);
+  };
+  std::string xml = fmt::format(
+      "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n"
+      "  <testsuite name=\"lockstep\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n"
+      "    <properties><property name=\"setting\" value=\"{}\"/></properties>\n",
+      tests.size(), count("failure"), count("error"), count("skipped"),
+      escape_xml(describe_setting(result)));
+  for (const JunitTest& test : tests) xml += test.to_xml();
+  return xml + "  </testsuite>\n</testsuites>\n";
+}
+
+}  // namespace lockstep

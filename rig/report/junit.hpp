@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string>
+
+#include "rig/report/result.hpp"
+
+namespace lockstep {
+
+/// A JUnit XML report: a test for each case, one named "pair" for what concerns no case, and a
+/// skipped one for each skipped check. The result's text must be UTF-8.
+std::string to_junit(const Result& result);
+
+}  // namespace lockstep
