@@ -28,6 +28,18 @@ MappedFile::MappedFile(const fs::path& path) {
               [mapping, size = size_](const std::byte*) { ::munmap(mapping, size); });
 }
 
+std::string read_text_file(const fs::path& path, std::size_t most_bytes) {
+  const MappedFile file(path);
+  if (file.bytes().size() > most_bytes) {
+    throw UsageError(
+        fmt::format("{} is too large: the limit is {} bytes", path.string(), most_bytes));
+  }
+  std::string_view text(reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size());
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  return std::string(text);
+}
+
 PendingFile::PendingFile(const fs::path& path) {
   // Write through a symbolic link, and never rename over a device or a folder.
   std::error_code error;

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "base/descriptor.hpp"
@@ -22,6 +23,9 @@ class MappedFile {
   std::shared_ptr<const std::byte> data_;
   std::size_t size_ = 0;
 };
+
+/// A file's text, without a byte order mark. Throws UsageError if it can't be read or is too large.
+std::string read_text_file(const std::filesystem::path& path, std::size_t most_bytes);
 
 /// A file that takes its name only once it is whole. Until commit(), whatever had that name is
 /// untouched. Every failure is a UsageError.

@@ -1,6 +1,6 @@
 lockstep_library(launch
-  SOURCES check.cpp command_line.cpp console.cpp mpirun.cpp option_table.cpp process.cpp
-          program.cpp session.cpp
+  SOURCES check.cpp command_line.cpp config_file.cpp console.cpp flat_toml.cpp mpirun.cpp
+          option_table.cpp process.cpp program.cpp session.cpp
           mps/guardian.cpp mps/private_mps.cpp
           supervisor/peer_line.cpp supervisor/rank_process.cpp supervisor/run_folder.cpp
           supervisor/supervisor.cpp supervisor/watchdog.cpp

@@ -6,6 +6,7 @@
 
 #include "base/table.hpp"
 #include "checks/check.hpp"
+#include "launch/config_file.hpp"
 #include "launch/option_table.hpp"
 #include "rig/workloads/workload.hpp"
 
@@ -40,32 +41,45 @@ void declare_options(CLI::App& check) {
   }
 }
 
+/// A list may be given in several parts. Any other option counts as it was given last.
+Settings given_settings(const CLI::App& check) {
+  Settings settings;
+  for (const OptionInfo& info : check_options()) {
+    const auto& values = check.get_option(std::string(info.name))->results();
+    if (values.empty()) continue;
+    settings.emplace(info.name,
+                     info.value == "LIST" ? fmt::to_string(fmt::join(values, ",")) : values.back());
+  }
+  return settings;
+}
+
 /// These come first, since even a refusal is reported there.
-void read_destinations(const CLI::App& check, RunOptions& options) {
-  const auto path = [&check](const char* name) {
-    const auto& values = check.get_option(name)->results();
-    return values.empty() ? std::string() : values.back();
+void read_destinations(const Settings& settings, RunOptions& options) {
+  const auto path = [&settings](std::string_view name) {
+    const auto found = settings.find(name);
+    return found == settings.end() ? std::string() : found->second;
   };
   const RunOptions paths{.input = path("--input"),
                          .baseline = path("--baseline"),
                          .junit = path("--junit"),
                          .save = path("--save"),
                          .out = path("--out")};
+  options = {};
   check_paths(paths);
-  options.out = paths.out;
-  options.junit = paths.junit;
+  options = {.junit = paths.junit, .out = paths.out};
 }
 
-/// A list may be given in several parts. Any other option counts as it was given last.
-void read_options(const CLI::App& check, RunOptions& options) {
+void read_options(Settings settings, RunOptions& options) {
+  if (const auto config = settings.find("--config"); config != settings.end()) {
+    settings.merge(read_config_file(config->second));  // The command line's stay.
+    read_destinations(settings, options);
+  }
   std::vector<std::string_view> given;
   for (const OptionInfo& info : check_options()) {
-    const auto& values = check.get_option(std::string(info.name))->results();
-    if (values.empty()) continue;
+    const auto found = settings.find(info.name);
+    if (found == settings.end()) continue;
     given.push_back(info.name);
-    const std::string text =
-        info.value == "LIST" ? fmt::to_string(fmt::join(values, ",")) : values.back();
-    info.read({info.name, text}, options);
+    info.read({info.name, found->second}, options);
   }
   check_combination(given, options);
 }
@@ -86,7 +100,8 @@ Invocation parse_command_line(std::span<char* const> arguments) {
   Invocation invocation;
   try {
     app.parse(static_cast<int>(arguments.size()), arguments.data());
-    read_destinations(check, invocation.options);
+    const Settings settings = given_settings(check);
+    read_destinations(settings, invocation.options);
     const auto extras = app.remaining(/*recurse=*/true);
     if (!check.parsed()) {
       throw UsageError(fmt::format("{}; try 'lockstep check' or 'lockstep --help'",
@@ -98,7 +113,7 @@ Invocation parse_command_line(std::span<char* const> arguments) {
       throw UsageError(fmt::format("'{}' is not an option of check; see 'lockstep check --help'",
                                    extras.front()));
     }
-    read_options(check, invocation.options);
+    read_options(settings, invocation.options);
   } catch (const CLI::CallForVersion& version) {
     invocation.reply = fmt::format("{}\n", version.what());
   } catch (const CLI::Success&) {

@@ -135,6 +135,8 @@ std::span<const OptionInfo> check_options() {
       {kHow, "--baseline", "RUN",
        "Fail on outputs that differ from a passed run's folder or baseline.txt",
        [](Given given, RunOptions& options) { options.baseline = path(given); }},
+      {kHow, "--config", "FILE", "Take options from a TOML file, where the command line lacks them",
+       [](Given, RunOptions&) { /* It is read before the others. */ }},
       {kHow, "--require", "LIST",
        "Exit 3 unless the run has these: cuda, mps, two-gpus, or a check",
        [](Given given, RunOptions& options) { options.required = list(given, requirement); }},
@@ -162,6 +164,7 @@ void check_paths(const RunOptions& options) {
                          : options.baseline},
       {"the run's own result.json", within(options.out, "result.json")},
       {"the run's own baseline.txt", within(options.out, kBaselineFileName)},
+      {"the run's own summary.md", within(options.out, "summary.md")},
       {"--junit", options.junit},
       {"--save", options.save}};
   std::map<fs::path, std::string_view> users;

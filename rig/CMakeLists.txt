@@ -3,7 +3,7 @@ lockstep_library(rig
           faults/fault.cpp faults/saboteur.cpp
           gate/baseline.cpp gate/comparison.cpp gate/signer.cpp
           report/junit.cpp report/result.cpp report/result_json.cpp report/saved_outputs.cpp
-          report/text.cpp
+          report/summary.cpp report/text.cpp
           rounds/case_run.cpp rounds/feed.cpp rounds/feed_host.cpp rounds/variant.cpp
           workloads/input_file.cpp workloads/matrix.cpp workloads/synthetic.cpp
           workloads/workload.cpp

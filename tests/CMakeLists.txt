@@ -31,7 +31,8 @@ lockstep_test_program(unit_tests
   ranks/word_stream_test.cpp
   rig/baseline_test.cpp rig/input_file_test.cpp rig/junit_test.cpp rig/matrix_test.cpp
   rig/placement_test.cpp rig/result_test.cpp
-  launch/command_line_test.cpp launch/install_test.cpp launch/watchdog_test.cpp)
+  launch/command_line_test.cpp launch/config_file_test.cpp launch/install_test.cpp
+  launch/watchdog_test.cpp)
 lockstep_add_tests(unit_tests * unit)
 
 # Two real ranks under mpirun. A GPU has room for one pair.

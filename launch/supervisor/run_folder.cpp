@@ -15,6 +15,7 @@
 #include "rig/gate/baseline.hpp"
 #include "rig/report/junit.hpp"
 #include "rig/report/result_json.hpp"
+#include "rig/report/summary.hpp"
 
 namespace lockstep {
 namespace {
@@ -22,6 +23,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kResultName = "result.json";
+constexpr const char* kSummaryName = "summary.md";
 
 bool is_taken(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
 
@@ -37,7 +39,7 @@ void require_own_result(const fs::path& result) {
 /// An earlier run's files all get the same number.
 void set_earlier_run_aside(const fs::path& folder) {
   if (is_taken(folder / kResultName)) require_own_result(folder / kResultName);
-  const std::array<fs::path, 2> names{kResultName, kBaselineFileName};
+  const std::array<fs::path, 3> names{kResultName, kSummaryName, kBaselineFileName};
   int number = 1;
   const auto aside = [&](const fs::path& name) {
     return folder / fmt::format("{}.{}{}", name.stem().string(), number, name.extension().string());
@@ -75,6 +77,7 @@ RunFolder open_run_folder(const fs::path& out) {
 }
 
 fs::path write_result(const fs::path& folder, const Result& result) {
+  replace_file(folder / kSummaryName, to_markdown(result));
   replace_file(folder / kResultName, to_json(result));
   return folder / kResultName;
 }
@@ -86,7 +89,7 @@ void write_junit(const fs::path& file, const Result& result) {
 
 void discard_run_folder(const fs::path& folder) {
   std::error_code ignored;  // Only what is empty goes.
-  fs::remove(folder / kResultName, ignored);
+  for (const char* name : {kResultName, kSummaryName}) fs::remove(folder / name, ignored);
   fs::remove(folder, ignored);
   fs::remove(folder.parent_path(), ignored);
 }

@@ -18,7 +18,7 @@ struct RunFolder {
 /// are kept under numbered names. Throws UsageError if the folder can't be used.
 RunFolder open_run_folder(const std::filesystem::path& out);
 
-/// Replaces the result in one step, and returns its path.
+/// Replaces the summary and the result, each in one step, and returns the result's path.
 std::filesystem::path write_result(const std::filesystem::path& folder, const Result& result);
 
 /// Does nothing for an empty path.

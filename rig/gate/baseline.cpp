@@ -80,17 +80,8 @@ std::string Baseline::to_text() const {
 Baseline Baseline::read(const std::filesystem::path& path) {
   std::error_code ignored;
   const auto file = std::filesystem::is_directory(path, ignored) ? path / kBaselineFileName : path;
-  const MappedFile mapped(file);
-  if (mapped.bytes().size() > kMaxBaselineBytes) {
-    throw UsageError(fmt::format("{} is too large to be a baseline", file.string()));
-  }
-  std::string_view text(reinterpret_cast<const char*>(mapped.bytes().data()),
-                        mapped.bytes().size());
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-
   Baseline baseline;
-  std::istringstream lines{std::string(text)};
+  std::istringstream lines(read_text_file(file, kMaxBaselineBytes));
   bool has_schema = false;
   int number = 1;
   for (std::string line; std::getline(lines, line); ++number) {

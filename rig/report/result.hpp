@@ -17,6 +17,13 @@ namespace lockstep {
 enum class Verdict { pass, fail, error };
 inline constexpr std::array<std::string_view, 3> kVerdictNames{"pass", "fail", "error"};
 
+/// In place of the verdict of a case that has none.
+inline constexpr std::string_view kNotRun = "not run";
+
+constexpr std::string_view name_of(Verdict verdict) {
+  return kVerdictNames.at(static_cast<std::size_t>(verdict));
+}
+
 struct CaseResult {
   std::string name;
   std::string workload;

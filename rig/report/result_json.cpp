@@ -11,8 +11,6 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
-constexpr std::string_view kNotRun = "not run";
-
 /// Paths and tensor names are the user's, and need not be UTF-8.
 std::string dump(const Json& json, int indent) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
@@ -44,10 +42,6 @@ Check read_check(const Json& name) {
 
 Verdict read_verdict(const Json& name) {
   return value_named<Verdict>(kVerdictNames, name.get<std::string>(), "verdict");
-}
-
-std::string_view name_of(Verdict verdict) {
-  return kVerdictNames.at(static_cast<std::size_t>(verdict));
 }
 
 Json write_finding(const Finding& finding) {

@@ -29,6 +29,15 @@ TEST(CommandLine, ReadsListsInPartsAndOtherOptionsAsLastGiven) {
   EXPECT_EQ(given.options.timeout, Seconds(0.5));
 }
 
+TEST(CommandLine, OutranksTheConfigFile) {
+  const Invocation given =
+      parse({"check", "--config", std::string(LOCKSTEP_SOURCE_DIR) + "/examples/lockstep.toml",
+             "--link", "mpi"});
+  ASSERT_FALSE(given.error) << given.error->what();
+  EXPECT_EQ(given.options.links, std::vector{LinkKind::mpi});
+  EXPECT_EQ(given.options.seed, 1);
+}
+
 TEST(CommandLine, NamesWhatItRefuses) {
   const std::string file = vector_input("tiny");
   const std::vector<std::pair<Words, std::string>> lines{

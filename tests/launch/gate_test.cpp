@@ -40,6 +40,7 @@ TEST(Gate, NamesTheFirstCaseAndRoundThatDiffer) {
   EXPECT_EQ(outcome.finding(Check::baseline).round, 3);
   EXPECT_FALSE(std::filesystem::exists(launched.folder() / "run/baseline.txt"));
   EXPECT_TRUE(has(read_file(launched.folder() / "report.xml"), R"(failures="1")"));
+  EXPECT_TRUE(has(read_file(launched.folder() / "run/summary.md"), "| ties-b2-d5 | fail | 6 |"));
 }
 
 TEST(Gate, ReportsACaseThatEitherSideLacks) {

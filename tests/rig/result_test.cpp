@@ -5,6 +5,7 @@
 #include "base/file.hpp"
 #include "launch/supervisor/run_folder.hpp"
 #include "rig/report/result_json.hpp"
+#include "rig/report/summary.hpp"
 #include "tests/support/expect.hpp"
 #include "tests/support/files.hpp"
 
@@ -60,6 +61,13 @@ TEST(Result, HasTheFieldsThatScriptsRead) {
 
 TEST(Result, IsStillJsonWhenAMessageIsNotUtf8) {
   EXPECT_TRUE(is_result_json(to_json(Result{.error = "cannot read \xff"})));
+}
+
+TEST(Summary, KeepsAMessageInsideItsFence) {
+  EXPECT_EQ(to_markdown({.error = "```\n<b>", .cases = {{.name = "a"}}}),
+            "## Lockstep: error\n\n````text\n```\n<b>\n````\n\n"
+            "| case | verdict | rounds checked | seconds |\n|---|---|--:|--:|\n| a | not run | 0 | "
+            "0.00 |\n");
 }
 
 TEST(RunFolder, KeepsEarlierResultsAndStartsAsAnError) {

@@ -1,0 +1,35 @@
+#include "rig/report/summary.hpp"
+
+#include <fmt/format.h>
+
+#include "rig/report/text.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Messages hold users' text, which stays text in a fence that nothing in it can close.
+std::string fenced(const std::string& lines) {
+  std::string fence = "```";
+  while (lines.find(fence) != std::string::npos) fence += '`';
+  return fmt::format("{0}text\n{1}{0}\n", fence, lines);
+}
+
+}  // namespace
+
+std::string to_markdown(const Result& result) {
+  std::string words = result.verdict == Verdict::error ? result.error + '\n' : "";
+  if (!result.findings.empty() || result.verdict == Verdict::pass) {
+    words += describe_ending(result, {}).substr(1);
+  }
+  std::string text = fmt::format("## Lockstep: {}\n\n{}", name_of(result.verdict), fenced(words));
+  if (!result.cases.empty())
+    text += "\n| case | verdict | rounds checked | seconds |\n|---|---|--:|--:|\n";
+  for (const CaseResult& one : result.cases) {
+    text +=
+        fmt::format("| {} | {} | {} | {:.2f} |\n", one.name,
+                    one.verdict ? name_of(*one.verdict) : kNotRun, one.rounds_checked, one.seconds);
+  }
+  return text;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,54 @@
+#include "launch/config_file.hpp"
+
+#include "base/file.hpp"
+#include "tests/support/expect.hpp"
+#include "tests/support/files.hpp"
+
+namespace lockstep::test {
+namespace {
+
+Settings settings_from(const std::string& text) {
+  const TempFolder folder;
+  replace_file(folder / "config.toml", text);
+  return read_config_file(folder / "config.toml");
+}
+
+TEST(ConfigFile, ReadsTomlAsEditorsWriteIt) {
+  EXPECT_EQ(settings_from("\xEF\xBB\xBF# why\r\n\r\nbatch = [1, 4] # two\r\ndrain_every = 7\r\n"
+                          "link = [\r\n  \"peer\",\r\n  \"mpi\",\r\n]\r\nno-clusters = true\r\n"
+                          "inject = \"seed-skew:rank=1,round=7\"\r\nout = 'a folder/#1'\r\n"),
+            (Settings{{"--batch", "1,4"},
+                      {"--drain-every", "7"},
+                      {"--link", "peer,mpi"},
+                      {"--no-clusters", "true"},
+                      {"--inject", "seed-skew:rank=1,round=7"},
+                      {"--out", "a folder/#1"}}));
+  EXPECT_TRUE(settings_from("no-clusters = false").empty());
+}
+
+TEST(ConfigFile, ReadsTheExample) {
+  EXPECT_EQ(read_config_file(LOCKSTEP_SOURCE_DIR "/examples/lockstep.toml").at("--link"),
+            "peer,nccl");
+}
+
+TEST(ConfigFile, NamesWhatItRefuses) {
+  const std::vector<std::pair<std::string, std::string>> files{
+      {"bacth = 1", "config.toml: 'bacth' is not an option"},
+      {"config = \"other\"", "'config' is not an option"},
+      {"[check]\nbatch = 1", "outside any table"},
+      {"batch = 0", "batch must be a whole number"},
+      {"seed = [1, 2]", "takes one value"},
+      {"seed = 1\nvocab = 40\nseed = 2", "set twice"},
+      {"no-clusters = 1", "true or false"},
+      {"batch = [1,\n2", "line 2"},
+      {"backend = host", "text needs quotes"},
+      {"out = \"open", "line 1"},
+      {"seed", "line 1"},
+      {std::string(100'000, '#'), "too large"},
+  };
+  for (const auto& file : files)
+    EXPECT_TRUE(refuses([&] { settings_from(file.first); }, file.second));
+}
+
+}  // namespace
+}  // namespace lockstep::test
