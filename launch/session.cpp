@@ -57,7 +57,7 @@ Result run_session(const Job& job, const RunOptions& options, SupervisorLine& su
   supervisor.pulse().beat();
   const Matrix matrix = make_matrix(options);
   const Terms terms = terms_of(options, matrix);
-  supervisor.pulse().beat();
+  supervisor.await_peer();
   {
     const Pair pair(supervisor.pulse());
     for (const std::string& file : mpi_segment_files()) supervisor.remove_afterwards(file);

@@ -22,6 +22,7 @@ using State = RankStatus::State;
 constexpr char kProgress = 'p';
 constexpr char kConclusion = 'c';
 constexpr char kRemoval = 'r';
+constexpr char kReady = 'w';
 constexpr char kBaseline = 'b';
 constexpr char kLitter = 'l';
 constexpr char kCrash = 'k';
@@ -59,6 +60,12 @@ std::string error_message(ExitCode code, std::string_view what) {
 }
 
 }  // namespace
+
+void SupervisorLine::await_peer() {
+  const WaitingForPeer waiting(*pulse_);
+  channel_.send(std::string(1, kReady));
+  if (!channel_.receive(Channel::kForever)) throw MachineError("the supervisor is gone");
+}
 
 void SupervisorLine::report(const Result& result) { channel_.send(kProgress + to_json(result)); }
 
@@ -122,6 +129,8 @@ void RankProcess::take_message(std::string_view message) {
   const std::string_view content = message.substr(1);
   if (message[0] == kRemoval) {
     awaited_removal_ = content;
+  } else if (message[0] == kReady) {
+    status_.is_ready = true;
   } else if (message[0] == kBaseline) {
     baseline_ = content;
   } else if (message[0] == kLitter) {
@@ -160,6 +169,10 @@ void RankProcess::take_pulse() {
   status_.phase = pulse_->phase;
   status_.round = pulse_->round;
   status_.waits_for_peer = pulse_->waits_for_peer && !is_stopped_;
+}
+
+void RankProcess::release() {
+  if (!std::exchange(is_released_, true)) channel_.send(std::string(1, kReady));
 }
 
 void RankProcess::stop() {

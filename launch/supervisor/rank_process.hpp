@@ -19,6 +19,10 @@ class SupervisorLine {
 
   [[nodiscard]] Pulse& pulse() const { return *pulse_; }
 
+  /// Waits until the peer is ready for MPI too. A rank that is ended inside MPI_Init, because its
+  /// peer failed or never came, can leave `mpirun` deadlocked in its own exit (Open MPI 4.1).
+  void await_peer();
+
   /// The result so far, which the supervisor completes if the rank can't.
   void report(const Result& result);
   /// The text of the run's baseline, which is written only if the run passes.
@@ -49,6 +53,9 @@ class RankProcess {
   /// Takes in what has happened, waiting a moment if nothing has.
   RankStatus poll(Seconds moment);
 
+  /// Ends the child's await_peer().
+  void release();
+
   /// Ends the child: its device waits at once, and the process when its kernels have ended.
   void stop();
 
@@ -65,6 +72,7 @@ class RankProcess {
   Pulse* pulse_;
   Channel channel_;
   pid_t child_ = 0;  ///< 0 once it is reaped.
+  bool is_released_ = false;
   bool is_stopped_ = false;
   RankStatus status_{.state = RankStatus::State::running};
   Result result_;

@@ -74,6 +74,7 @@ class Supervisor {
       ranks.at(1 - job_->rank) = peer_.trade(ours);
       if (const auto code = peer_.announcement()) return *code;
 
+      if (may_start_mpi(ranks)) rank_.release();
       const auto ending = judge_pair(ranks, limits);
       if (!ending || (job_->rank == 1 && peer_.is_alive())) continue;
       Result result = final_result(rank_.result(), *ending, ours.phase);

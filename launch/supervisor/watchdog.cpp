@@ -88,6 +88,12 @@ std::optional<Ending> find_hang(const Ranks& ranks, const TimeLimits& limits) {
 
 }  // namespace
 
+bool may_start_mpi(const Ranks& ranks) {
+  return std::ranges::all_of(ranks, [](const RankStatus& status) {
+    return status.state == State::remote || (status.state == State::running && status.is_ready);
+  });
+}
+
 std::optional<Ending> judge_pair(const Ranks& ranks, const TimeLimits& limits) {
   const auto first_that = [&ranks](State state) -> std::optional<int> {
     if (ranks[0].state == state) return 0;
@@ -109,8 +115,9 @@ std::optional<Ending> judge_pair(const Ranks& ranks, const TimeLimits& limits) {
 }
 
 std::string RankStatus::to_text() const {
-  return fmt::format("{} {} {} {} {:d} {}\n{}", static_cast<int>(state), static_cast<int>(phase),
-                     round, idle.count(), waits_for_peer, static_cast<int>(code), detail);
+  return fmt::format("{} {} {} {} {:d} {:d} {}\n{}", static_cast<int>(state),
+                     static_cast<int>(phase), round, idle.count(), waits_for_peer, is_ready,
+                     static_cast<int>(code), detail);
 }
 
 RankStatus RankStatus::from_text(std::string_view text) {
@@ -120,7 +127,8 @@ RankStatus RankStatus::from_text(std::string_view text) {
   int phase = 0;
   double idle = 0;
   int code = 0;
-  fields >> state >> phase >> status.round >> idle >> status.waits_for_peer >> code;
+  fields >> state >> phase >> status.round >> idle >> status.waits_for_peer >> status.is_ready >>
+      code;
   status.state = static_cast<State>(state);
   status.phase = static_cast<Phase>(phase);
   status.idle = Seconds(idle);

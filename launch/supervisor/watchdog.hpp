@@ -32,6 +32,7 @@ struct RankStatus {
   bool waits_for_peer = false;
   ExitCode code = ExitCode::failed;
   std::string detail;
+  bool is_ready = false;  ///< It has got as far as starting MPI.
 
   [[nodiscard]] std::string to_text() const;
   static RankStatus from_text(std::string_view text);
@@ -47,6 +48,9 @@ struct Ending {
   std::optional<Finding> deadline;
   std::optional<Error> error;
 };
+
+/// Whether both ranks will join MPI_Init, as far as can be known.
+bool may_start_mpi(const std::array<RankStatus, 2>& ranks);
 
 /// Empty while the run should go on. A rank that waits for a peer which is still working is never
 /// late, so the finding names the rank that stopped, and not the one that noticed.

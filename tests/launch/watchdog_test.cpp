@@ -42,6 +42,16 @@ TEST(Watchdog, NamesNobodyWhenBothAreSlowOverTheirOwnWork) {
   EXPECT_EQ(judge(working(11), working(1)).value().deadline.value().rank, 0);
 }
 
+TEST(Watchdog, KeepsARankOutOfMpiUntilItsPeerWillJoin) {
+  const RankStatus ready =
+      RankStatus::from_text(RankStatus{.state = State::running, .is_ready = true}.to_text());
+  EXPECT_TRUE(may_start_mpi({ready, ready}));
+  EXPECT_TRUE(may_start_mpi({ready, RankStatus{State::remote}}));
+  for (const State state : {State::absent, State::running, State::failed}) {
+    EXPECT_FALSE(may_start_mpi({ready, RankStatus{state}}));
+  }
+}
+
 TEST(Watchdog, LetsTheVerdictStandOnlyWhenBothHaveFinished) {
   const Ending ending = judge({State::finished}, {State::finished}).value();
   EXPECT_FALSE(ending.deadline || ending.error);

@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Seconds kPatience{400};
+constexpr Seconds kPatience{200};
 
 std::string mark_of(const TempFolder& folder) {
   return "LOCKSTEP_TEST_MARK=" + folder.path().string();
@@ -88,7 +88,7 @@ Launched::Launched(const Words& command) : pid_(start(command, folder_)) {}
 Launched::~Launched() {
   if (pid_ == 0) return;
   ::kill(pid_, SIGTERM);
-  wait_for_exit(pid_, Seconds(10));
+  if (!wait_for_exit(pid_, Seconds(10))) ::kill(pid_, SIGKILL);
 }
 
 void Launched::await_output(const std::string& words) const {
