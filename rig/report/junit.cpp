@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "rig/report/text.hpp"
 
@@ -50,10 +51,10 @@ struct JunitTest {
 
 /// Removes and returns the findings of a case.
 Findings take_findings(Findings& findings, const std::string& case_name) {
-  const auto rest = std::ranges::stable_partition(
-      findings, [&](const Finding& finding) { return finding.case_name != case_name; });
-  Findings taken(rest.begin(), rest.end());
-  findings.erase(rest.begin(), rest.end());
+  const auto is_of_case = [&](const Finding& finding) { return finding.case_name == case_name; };
+  Findings taken;
+  std::ranges::copy_if(findings, std::back_inserter(taken), is_of_case);
+  std::erase_if(findings, is_of_case);
   return taken;
 }
 
