@@ -9,6 +9,7 @@
 #include "base/number.hpp"
 #include "base/table.hpp"
 #include "checks/check.hpp"
+#include "launch/supervisor/run_folder.hpp"
 #include "rig/gate/baseline.hpp"
 #include "rig/workloads/workload.hpp"
 
@@ -162,9 +163,9 @@ void check_paths(const RunOptions& options) {
       {"--baseline", fs::is_directory(options.baseline, ignored)
                          ? options.baseline / kBaselineFileName
                          : options.baseline},
-      {"the run's own result.json", within(options.out, "result.json")},
+      {"the run's own result.json", within(options.out, kResultName)},
       {"the run's own baseline.txt", within(options.out, kBaselineFileName)},
-      {"the run's own summary.md", within(options.out, "summary.md")},
+      {"the run's own summary.md", within(options.out, kSummaryName)},
       {"--junit", options.junit},
       {"--save", options.save}};
   std::map<fs::path, std::string_view> users;

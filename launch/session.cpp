@@ -15,7 +15,8 @@ std::array<GpuCensus, 2> share_census(const Pair& pair, const GpuCensus& own) {
 
 void provide_mps(const Pair& pair, const RunOptions& options, const Placement& placement,
                  SupervisorLine& supervisor, Result& result) {
-  if (options.mps == MpsUse::off || (options.mps == MpsUse::automatic && !placement.shares_gpu())) {
+  if (options.mps == MpsUse::off ||
+      (options.mps == MpsUse::automatic && !shares_gpu(placement.gpus))) {
     return;
   }
   const PrivateMps mps = start_private_mps(pair, placement.gpus);
@@ -41,7 +42,7 @@ std::unique_ptr<Backend> start_backend(const Pair& pair, const RunOptions& optio
     provide_mps(pair, options, placement, supervisor, result);
   }
   auto backend = make_cuda_backend(
-      pair, {placement.gpus.at(pair.rank()).uuid, placement.shares_gpu(), options.clusters});
+      pair, {placement.gpus.at(pair.rank()).uuid, shares_gpu(placement.gpus), options.clusters});
   result.mps = pair.both(backend->runs_under_mps());
   result.clusters = pair.both(backend->uses_clusters());
   return backend;

@@ -13,6 +13,11 @@ struct Gpu {
   std::string name;
 };
 
+/// Whether the ranks have the same GPU. The list is by rank, and empty on the host.
+inline bool shares_gpu(const std::vector<Gpu>& gpus) {
+  return !gpus.empty() && gpus[0].uuid == gpus[1].uuid;
+}
+
 /// The GPUs that this process could use.
 struct GpuCensus {
   std::vector<Gpu> gpus;

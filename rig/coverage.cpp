@@ -7,10 +7,6 @@
 namespace lockstep {
 namespace {
 
-bool shares_gpu(const Result& result) {
-  return !result.gpus.empty() && result.gpus[0].uuid == result.gpus[1].uuid;
-}
-
 /// Why the run lacks it; empty if it doesn't.
 std::string why_lacking(const std::string& required, const Result& result) {
   if (const auto check = check_named(required)) {
@@ -20,7 +16,7 @@ std::string why_lacking(const std::string& required, const Result& result) {
   if (result.gpus.empty()) {
     return "the run is on the host" + (result.why_host.empty() ? "" : ": " + result.why_host);
   }
-  if (required == "two-gpus" && shares_gpu(result)) return "both ranks have the same GPU";
+  if (required == "two-gpus" && shares_gpu(result.gpus)) return "both ranks have the same GPU";
   return required == "mps" && !result.mps ? "the ranks do not run under MPS" : "";
 }
 
@@ -40,7 +36,7 @@ void note_gaps(const Matrix& matrix, Result& result) {
   }
   if (result.gpus.empty()) {
     result.not_checked.emplace_back("GPU kernels and CUDA graphs (the host backend has none)");
-  } else if (shares_gpu(result)) {
+  } else if (shares_gpu(result.gpus)) {
     result.not_checked.emplace_back("memory ordering between two GPUs (the ranks share one)");
     if (!result.mps) {
       result.notes.emplace_back(

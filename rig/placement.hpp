@@ -14,8 +14,6 @@ struct Placement {
   BackendKind backend = BackendKind::host;
   std::vector<Gpu> gpus;  ///< By rank; empty on the host.
   std::string why_host;   ///< Set if the host was not asked for.
-
-  [[nodiscard]] bool shares_gpu() const { return !gpus.empty() && gpus[0].uuid == gpus[1].uuid; }
 };
 
 /// Whether the options leave a GPU in question, so that the ranks should look for one.

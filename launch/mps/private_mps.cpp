@@ -66,8 +66,7 @@ PrivateMps start_guarded_daemon() {
 PrivateMps start_private_mps(const Pair& pair, const std::vector<Gpu>& gpus) {
   if (!pair.on_one_host()) return {.failure = "the ranks are on two hosts"};
   // A daemon numbers its GPUs anew, so an ordinal in this variable would mean another GPU.
-  const std::string visible =
-      gpus[0].uuid + (gpus[0].uuid == gpus[1].uuid ? "" : "," + gpus[1].uuid);
+  const std::string visible = gpus[0].uuid + (shares_gpu(gpus) ? "" : "," + gpus[1].uuid);
   ::setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
 
   const PrivateMps own = pair.rank() == 0 ? start_guarded_daemon() : PrivateMps{};

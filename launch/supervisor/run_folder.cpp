@@ -22,9 +22,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kResultName = "result.json";
-constexpr const char* kSummaryName = "summary.md";
-
 bool is_taken(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
 
 void require_own_result(const fs::path& result) {

@@ -7,6 +7,9 @@
 
 namespace lockstep {
 
+inline constexpr const char* kResultName = "result.json";
+inline constexpr const char* kSummaryName = "summary.md";
+
 struct RunFolder {
   std::filesystem::path path;
   Descriptor lock;  ///< Keeps other runs out.

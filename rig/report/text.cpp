@@ -16,7 +16,7 @@ std::string describe_gpus(const Result& result) {
   const auto& gpus = result.gpus;
   if (gpus.empty()) return result.why_host.empty() ? "no GPU used" : "no GPU available";
   const std::string_view mps = result.mps ? " under MPS" : "";
-  if (gpus[0].uuid == gpus[1].uuid) {
+  if (shares_gpu(gpus)) {
     return fmt::format("one shared {}{}", gpus[0].name, result.mps ? mps : " without MPS");
   }
   return fmt::format("two GPUs ({} and {}){}", gpus[0].name, gpus[1].name, mps);
