@@ -4,6 +4,7 @@
 
 #include "base/clock.hpp"
 #include "base/cuda_error.hpp"
+#include "base/gpu.hpp"
 
 namespace lockstep {
 
@@ -41,10 +42,24 @@ void CudaDevice::drain() {
   LOCKSTEP_CUDA(cudaStreamQuery(stream_));
 }
 
+void CudaDevice::drain_all() { LOCKSTEP_CUDA(cudaDeviceSynchronize()); }
+
+bool CudaDevice::can_reach(const void* data) const {
+  cudaPointerAttributes attributes{};
+  LOCKSTEP_CUDA(cudaPointerGetAttributes(&attributes, data));
+  return data != nullptr && attributes.devicePointer == data;
+}
+
 int CudaDevice::attribute(cudaDeviceAttr which) const {
   int value = 0;
   LOCKSTEP_CUDA(cudaDeviceGetAttribute(&value, which, ordinal_));
   return value;
+}
+
+Gpu identify_gpu(int ordinal) {
+  cudaDeviceProp properties{};
+  LOCKSTEP_CUDA(cudaGetDeviceProperties(&properties, ordinal));
+  return {format_uuid(std::as_bytes(std::span(properties.uuid.bytes))), properties.name};
 }
 
 void load_kernel(const void* kernel) {

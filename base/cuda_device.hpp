@@ -6,6 +6,8 @@
 
 namespace lockstep {
 
+struct Gpu;
+
 /// A GPU with a stream of its own. It becomes the calling thread's current device.
 class CudaDevice final : public Device {
  public:
@@ -17,6 +19,8 @@ class CudaDevice final : public Device {
   void download(void* to, const void* from, std::size_t bytes) override;
   void fill(void* to, std::uint8_t value, std::size_t bytes) override;
   void drain() override;
+  void drain_all() override;
+  [[nodiscard]] bool can_reach(const void* data) const override;
   [[nodiscard]] void* stream() const override { return stream_; }
 
   [[nodiscard]] int ordinal() const { return ordinal_; }
@@ -30,6 +34,9 @@ class CudaDevice final : public Device {
 inline cudaStream_t cuda_stream(const Device& device) {
   return static_cast<cudaStream_t>(device.stream());
 }
+
+/// Which GPU has this ordinal in this process.
+Gpu identify_gpu(int ordinal);
 
 /// Loads a kernel now. Loading it at its first launch can deadlock behind a kernel that spins.
 void load_kernel(const void* kernel);

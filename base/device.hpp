@@ -29,6 +29,11 @@ class Device {
 
   /// Waits for all enqueued work.
   virtual void drain() = 0;
+  /// The same for every stream of this process there, since a user's set-up may have used any.
+  virtual void drain_all() = 0;
+
+  /// Whether work on the device can read a user's pointer.
+  [[nodiscard]] virtual bool can_reach(const void* data) const = 0;
 
   /// The cudaStream_t, or null on the CPU.
   [[nodiscard]] virtual void* stream() const = 0;

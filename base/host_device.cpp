@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 
+#include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "base/portable.hpp"
 
@@ -41,6 +43,14 @@ void HostDevice::download(void* to, const void* from, std::size_t bytes) {
 
 void HostDevice::fill(void* to, std::uint8_t value, std::size_t bytes) {
   std::fill_n(static_cast<std::uint8_t*>(to), bytes, value);
+}
+
+bool HostDevice::can_reach(const void* data) const {
+  // A system call is told of a bad address, where a load would die of it.
+  std::array<int, 2> ends{};
+  if (::pipe(ends.data()) != 0) return data != nullptr;
+  const std::array pipe{Descriptor(ends[0]), Descriptor(ends[1])};
+  return ::write(pipe[1].get(), data, 1) == 1;
 }
 
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <link.h>
 
 #include "base/error.hpp"
 
@@ -20,6 +21,14 @@ void* SharedLibrary::address_of(const char* name) const {
 
 void SharedLibrary::fail() const {
   throw MachineError(fmt::format("{}; {}", ::dlerror(), advice_));
+}
+
+std::filesystem::path own_binary() {
+  Dl_info symbol{};
+  link_map* object = nullptr;
+  ::dladdr1(reinterpret_cast<void*>(&own_binary), &symbol, reinterpret_cast<void**>(&object),
+            RTLD_DL_LINKMAP);
+  return object == nullptr || *object->l_name == '\0' ? "/proc/self/exe" : object->l_name;
 }
 
 }  // namespace lockstep

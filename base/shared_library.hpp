@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 
@@ -23,5 +24,8 @@ class SharedLibrary {
   std::string advice_;
   void* handle_;
 };
+
+/// The file that holds this code: the program, or a library in another's process.
+std::filesystem::path own_binary();
 
 }  // namespace lockstep

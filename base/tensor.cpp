@@ -10,6 +10,7 @@
 #include <limits>
 
 #include "base/bf16.hpp"
+#include "base/error.hpp"
 
 namespace lockstep {
 namespace {
@@ -72,6 +73,18 @@ std::size_t TensorSpec::count() const {
   std::size_t count = 1;
   for (const std::int64_t extent : shape) count *= static_cast<std::size_t>(extent);
   return count;
+}
+
+void TensorSpec::require_modest() const {
+  constexpr std::int64_t kMost = std::int64_t{1} << 36;
+  std::int64_t elements = 1;
+  for (const std::int64_t extent : shape) {
+    if (extent < 1 || extent > kMost / elements) {
+      throw UsageError(fmt::format("'{}' is {}, which is {}", name, describe(),
+                                   extent < 1 ? "empty" : "too large"));
+    }
+    elements *= extent;
+  }
 }
 
 Extents TensorSpec::coordinates(std::size_t index) const {

@@ -29,6 +29,8 @@ struct TensorSpec {
 
   [[nodiscard]] std::size_t count() const;
   [[nodiscard]] std::size_t bytes() const { return count() * size_of(type); }
+  /// Throws UsageError unless it has at least one element, and at most 2^36.
+  void require_modest() const;
   /// The coordinates of the element at a flat index.
   [[nodiscard]] Extents coordinates(std::size_t index) const;
   /// Such as "I32 [4, 5]".

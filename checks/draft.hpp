@@ -21,10 +21,15 @@ struct Pick {
 /// The contract's outputs in a snapshot.
 class Draft {
  public:
-  /// Empty unless the snapshot has `tokens`, `ids`, `q` and `error` in shapes that fit.
+  /// Empty unless the snapshot has `tokens`, `ids` and `q`, and perhaps `error`, in shapes that
+  /// fit. A depth of 1 needs no axis.
   static std::optional<Draft> in(const Snapshot& snapshot);
 
+  [[nodiscard]] int rows() const { return static_cast<int>(tokens_.spec->shape[0]); }
+  [[nodiscard]] int depth() const;
   [[nodiscard]] Pick at(int row, int position) const;
+  /// See rounding_of().
+  [[nodiscard]] double q_rounding() const { return rounding_of(q_.spec->type); }
 
  private:
   Draft() = default;
@@ -32,7 +37,7 @@ class Draft {
   TensorView tokens_;
   TensorView ids_;
   TensorView q_;
-  TensorView error_;
+  std::optional<TensorView> error_;
 };
 
 }  // namespace lockstep

@@ -28,6 +28,15 @@ std::optional<Finding> earliest_difference(Check check, const Snapshot& expected
 }  // namespace
 
 std::optional<Finding> check_equal(const SnapshotPair& pair) {
+  const std::array live{pair[0].header().live_rows, pair[1].header().live_rows};
+  if (live[0] != live[1]) {
+    return Finding{
+        .check = Check::equal,
+        .message = fmt::format("live_rows is {} on rank 0 and {} on rank 1", live[0], live[1]),
+        .tensor = "live_rows",
+        .expected = fmt::to_string(live[0]),
+        .actual = fmt::to_string(live[1])};
+  }
   auto finding = earliest_difference(Check::equal, pair[0], pair[1]);
   if (finding) {
     finding->message +=

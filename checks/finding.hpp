@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/tensor.hpp"
@@ -36,5 +37,11 @@ bool is_earlier(const Finding& left, const Finding& right);
 /// Adds findings of one case, and keeps only each check's earliest, in order. One fault fails
 /// every later round too, and only the first of those tells where it began.
 void keep_earliest(Findings& kept, const Findings& more);
+
+/// For a person: those of the first case among them, and any hang, under headings that say where.
+std::string describe_findings(const Findings& findings);
+
+std::string to_json(const Findings& findings);
+Findings findings_from_json(std::string_view text);
 
 }  // namespace lockstep

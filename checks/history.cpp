@@ -30,8 +30,9 @@ void History::remember(const SnapshotPair& pair) {
     for (int rank = 0; rank < 2; ++rank) {
       auto& values = last_[spec.name].at(rank);
       const TensorView view = pair.at(rank).view(entry);
-      values.resize(std::max(values.size(), spec.count()));
-      for (std::size_t index = 0; index < spec.count(); ++index) values[index] = view.bits(index);
+      const std::size_t count = pair.at(rank).live_count(entry.watch);
+      values.resize(std::max(values.size(), count));
+      for (std::size_t index = 0; index < count; ++index) values[index] = view.bits(index);
     }
   }
 }
@@ -49,13 +50,20 @@ std::optional<Finding> History::check_rise(const SnapshotPair& pair,
                                            const Layout::Entry& entry) const {
   const TensorSpec& spec = entry.watch.spec;
   const std::uint64_t step = entry.watch.step;
-  const Values& last = last_.at(spec.name);
-  for (std::size_t index = 0; index < spec.count(); ++index) {
+  const auto found = last_.find(spec.name);
+  if (found == last_.end()) return std::nullopt;
+  const Values& last = found->second;
+  const std::size_t count =
+      std::min({pair[0].live_count(entry.watch), pair[1].live_count(entry.watch), last[0].size(),
+                last[1].size()});
+  // A counter wraps at the width of its type.
+  const std::size_t spare_bits = 64 - 8 * size_of(spec.type);
+  for (std::size_t index = 0; index < count; ++index) {
     const auto now = [&](int rank) { return pair.at(rank).view(entry).bits(index); };
     const auto before = [&](int rank) { return last.at(rank).at(index); };
     const auto is_wrong = [&](int rank) {
-      const std::uint64_t rise = now(rank) - before(rank);
-      return step == 0 ? static_cast<std::int64_t>(rise) <= 0 : rise != step;
+      const std::uint64_t rise = (now(rank) - before(rank)) << spare_bits;
+      return step == 0 ? static_cast<std::int64_t>(rise) <= 0 : rise != step << spare_bits;
     };
     const std::array wrong{is_wrong(0), is_wrong(1)};
     if (!wrong[0] && !wrong[1]) continue;
@@ -78,7 +86,7 @@ std::vector<bool> History::sticky_rows() const {
   const auto found = last_.find("sticky");
   if (found == last_.end()) return {};
   const auto& [first, second] = found->second;
-  std::vector<bool> rows(first.size());
+  std::vector<bool> rows(std::min(first.size(), second.size()));
   for (std::size_t row = 0; row < rows.size(); ++row) rows[row] = (first[row] | second[row]) != 0;
   return rows;
 }

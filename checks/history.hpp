@@ -13,7 +13,7 @@
 namespace lockstep {
 
 /// What one pair's state was after its latest rounds. A round of a smaller batch leaves the rows
-/// beyond it alone, so each element is remembered on its own.
+/// beyond it alone, so each element is remembered on its own. One that has no past can't fail.
 class History {
  public:
   /// Takes in the state before the first round, or after a round.

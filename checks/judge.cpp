@@ -7,6 +7,7 @@
 #include "checks/equal.hpp"
 #include "checks/flags.hpp"
 #include "checks/oracle/compare.hpp"
+#include "checks/oracle/lenient.hpp"
 #include "checks/valid.hpp"
 
 namespace lockstep {
@@ -43,7 +44,7 @@ void explain_invalid_rows(const Answer& answer, const Observation& observation,
     finding.message += fmt::format("; the input makes the row invalid at position {}, where {}",
                                    picks.size(), invalidity->reason);
     if (!finding.position) finding.position = static_cast<int>(picks.size());
-    if (invalidity->column && !finding.rank) {
+    if (invalidity->column && !finding.rank && observation.split != 0) {
       finding.rank = *invalidity->column < observation.split ? 0 : 1;
       finding.message += fmt::format(" in rank {}'s shard", *finding.rank);
     }
@@ -62,35 +63,69 @@ void consult_oracle(const Comparison& comparison, const Observation& observation
   keep_earliest(findings, verdicts);
 }
 
+/// Below `exact` there is no one answer, so each rank's own choices are followed.
+void consult_lenient_oracle(const Oracle& oracle, const RoundInputs& inputs,
+                            const std::array<Draft, 2>& drafts, int split, Findings& findings) {
+  Findings verdicts;
+  for (int row = 0; row < inputs.live_rows; ++row) {
+    add(verdicts, check_row_leniently(oracle, inputs, drafts, split, row));
+  }
+  for (const Finding& verdict : verdicts) share_blame(verdict, findings);
+  keep_earliest(findings, verdicts);
+}
+
 }  // namespace
 
-std::set<Check> checks_that_apply(const Snapshot& snapshot) {
+const Observation* baseline_for(const std::vector<Observation>& observations, std::size_t index,
+                                const Promise& promise) {
+  if (!promise.deterministic) return nullptr;
+  for (const Observation& earlier : std::span(observations).first(index)) {
+    // Another split may break ties, or round, in another way.
+    if (promise.level == PromiseLevel::exact || earlier.split == observations[index].split)
+      return &earlier;
+  }
+  return nullptr;
+}
+
+Findings judge_roles(const SnapshotPair& pair) {
+  Findings findings = check_flags(pair);
+  add(findings, check_equal(pair));
+  return findings;
+}
+
+std::set<Check> checks_that_apply(const Snapshot& snapshot, const Promise& promise) {
   std::set<Check> checks;
   for (const auto& [watch, offset] : snapshot.layout->entries()) {
     if (watch.role == Role::zero) checks.insert(check_of_flag(watch.spec.name));
     if (watch.role == Role::match || watch.role == Role::advance) checks.insert(Check::equal);
     if (watch.role == Role::advance) checks.insert(Check::advance);
   }
-  if (Draft::in(snapshot)) checks.insert({Check::valid, Check::oracle});
+  if (promise.level != PromiseLevel::agree && Draft::in(snapshot))
+    checks.insert({Check::valid, Check::oracle});
   return checks;
 }
 
 Findings judge_round(const Oracle& oracle, const RoundInputs& inputs, std::int64_t round,
                      const std::vector<Observation>& observations) {
-  const Observation& reference = observations.front();
+  const Promise& promise = oracle.promise();
   std::optional<Answer> answer;
   Findings all;
-  for (const Observation& observation : observations) {
-    Findings findings = check_flags(observation.pair);
-    add(findings, check_equal(observation.pair));
-    if (&observation != &reference) {
-      add(findings, check_baseline(observation.pair, reference.pair, reference.variant));
+  for (std::size_t index = 0; index < observations.size(); ++index) {
+    const Observation& observation = observations[index];
+    Findings findings = judge_roles(observation.pair);
+    if (const Observation* reference = baseline_for(observations, index, promise)) {
+      add(findings, check_baseline(observation.pair, reference->pair, reference->variant));
     }
-    if (const auto first = Draft::in(observation.pair[0])) {
+    if (const auto first = Draft::in(observation.pair[0]);
+        first && promise.level != PromiseLevel::agree) {
       const std::array drafts{*first, *Draft::in(observation.pair[1])};
-      add(findings, check_valid(drafts, inputs, oracle.vocab_size()));
-      if (!answer) answer = oracle.answer(inputs);
-      consult_oracle({oracle, inputs, *answer, drafts, observation.split}, observation, findings);
+      add(findings, check_valid(drafts, inputs, oracle.vocab_size(), promise));
+      if (promise.level == PromiseLevel::exact) {
+        if (!answer) answer = oracle.answer(inputs);
+        consult_oracle({oracle, inputs, *answer, drafts, observation.split}, observation, findings);
+      } else {
+        consult_lenient_oracle(oracle, inputs, drafts, observation.split, findings);
+      }
     }
     for (Finding& finding : findings) {
       finding.round = round;

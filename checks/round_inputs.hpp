@@ -24,6 +24,11 @@ struct RoundInputs {
   std::vector<RowInputs> rows;
   /// Fills `out` with a position's logits, from column `first` on. Any thread may call it.
   std::function<void(int row, int position, int first, std::span<Bf16> out)> logits;
+  /// Optional: the same over the whole vocabulary, for an engine that selects among logits which
+  /// are wider than bf16.
+  std::function<void(int row, int position, std::span<float> out)> wide_logits;
+  /// Optional: each position's draw, from 0 up to 1, in place of the rows' keys.
+  std::vector<float> draws;
 };
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 namespace lockstep {
@@ -29,23 +30,23 @@ std::optional<Finding> check_ids(std::vector<std::int64_t> ids, int vocab_size) 
               fmt::format("the id {} is repeated", *repeated));
 }
 
-std::optional<Finding> check_distribution(const std::vector<float>& q) {
+std::optional<Finding> check_distribution(const std::vector<float>& q, double slack) {
   for (const float share : q) {
-    if (share >= 0 && share <= 1) continue;
+    if (share >= 0 && share <= 1 + slack) continue;
     return flaw("q", "0 to 1", fmt::to_string(share),
                 fmt::format("q holds {}, which is no probability", share));
   }
   // Multiples of 2^-24 add exactly in a double.
   const double sum = std::accumulate(q.begin(), q.end(), 0.0);
-  if (sum == 1) return std::nullopt;
+  if (std::abs(sum - 1) <= slack) return std::nullopt;
   return flaw("q", "1", fmt::to_string(sum), fmt::format("q sums to {}", sum));
 }
 
-std::optional<Finding> check_pick(const Pick& pick, bool greedy, int vocab_size) {
+std::optional<Finding> check_pick(const Pick& pick, bool greedy, int vocab_size, double slack) {
   if (pick.error != 0) return std::nullopt;
   if (auto finding = check_ids(pick.ids, vocab_size)) return finding;
   if (!greedy) {
-    if (auto finding = check_distribution(pick.q)) return finding;
+    if (auto finding = check_distribution(pick.q, slack)) return finding;
   }
   const auto found = std::ranges::find(pick.ids, pick.token);
   if (found == pick.ids.end()) {
@@ -60,12 +61,15 @@ std::optional<Finding> check_pick(const Pick& pick, bool greedy, int vocab_size)
 }  // namespace
 
 std::optional<Finding> check_valid(const std::array<Draft, 2>& drafts, const RoundInputs& inputs,
-                                   int vocab_size) {
+                                   int vocab_size, const Promise& promise) {
+  const double slack = promise.level == PromiseLevel::exact
+                           ? 0
+                           : promise.support * promise.tolerance + drafts[0].q_rounding();
   for (int row = 0; row < inputs.live_rows; ++row) {
     const bool greedy = inputs.rows[row].temperature == 0;
     for (int position = 0; position < inputs.depth; ++position) {
-      const auto first = check_pick(drafts[0].at(row, position), greedy, vocab_size);
-      const auto second = check_pick(drafts[1].at(row, position), greedy, vocab_size);
+      const auto first = check_pick(drafts[0].at(row, position), greedy, vocab_size, slack);
+      const auto second = check_pick(drafts[1].at(row, position), greedy, vocab_size, slack);
       if (!first && !second) continue;
       Finding finding = first ? *first : *second;
       if (!first || !second) finding.rank = first ? 0 : 1;

@@ -12,6 +12,6 @@ namespace lockstep {
 /// The `valid` check: the earliest live position without an error flag whose outputs are not a
 /// distribution over distinct real tokens and a draw from it. It needs no logits.
 std::optional<Finding> check_valid(const std::array<Draft, 2>& drafts, const RoundInputs& inputs,
-                                   int vocab_size);
+                                   int vocab_size, const Promise& promise);
 
 }  // namespace lockstep

@@ -3,12 +3,22 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# The installed headers, which are all that a drafter needs.
+add_library(lockstep_drafter INTERFACE)
+add_library(lockstep::drafter ALIAS lockstep_drafter)
+set_target_properties(lockstep_drafter PROPERTIES EXPORT_NAME drafter)
+target_include_directories(lockstep_drafter INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 
 # The flags of every target. The contract rounds each operation on its own, so neither compiler
 # may fuse a multiplication with an addition.
 add_library(lockstep_flags INTERFACE)
 target_include_directories(lockstep_flags INTERFACE ${PROJECT_SOURCE_DIR})
-set(cxx_flags -ffp-contract=off -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
+target_link_libraries(lockstep_flags INTERFACE lockstep::drafter)
+set(cxx_flags -ffp-contract=off -fno-semantic-interposition
+    -Wall -Wextra -Wpedantic -Wshadow -Wno-missing-field-initializers)
 set(cuda_flags -fmad=false --expt-relaxed-constexpr
     -Xcompiler=-ffp-contract=off,-Wall,-Wextra,-Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
@@ -41,4 +51,16 @@ function(lockstep_library name)
     target_sources(${target} PRIVATE ${arg_WITHOUT_CUDA})
     set_source_files_properties(${arg_WITHOUT_CUDA} PROPERTIES SKIP_UNITY_BUILD_INCLUSION TRUE)
   endif()
+endfunction()
+
+# lockstep_shared_library(NAME FILE SOURCE USES) adds lockstep::NAME as libFILE.so. It shows only
+# its C functions, so its CUDA runtime and its C++ can't clash with an engine's.
+function(lockstep_shared_library name file source uses)
+  set(target lockstep_${name})
+  add_library(${target} SHARED ${source})
+  add_library(lockstep::${name} ALIAS ${target})
+  target_link_libraries(${target} PRIVATE ${uses})
+  target_link_options(${target} PRIVATE LINKER:--as-needed LINKER:--no-undefined
+                      LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${file} EXPORT_NAME ${name})
 endfunction()

@@ -1,7 +1,8 @@
 lockstep_library(launch
-  SOURCES check.cpp command_line.cpp config_file.cpp console.cpp flat_toml.cpp mpirun.cpp
-          option_table.cpp process.cpp program.cpp session.cpp
-          mps/guardian.cpp mps/private_mps.cpp
+  SOURCES check.cpp command_line.cpp config_file.cpp console.cpp embedding.cpp flat_toml.cpp
+          interruption.cpp mpirun.cpp option_table.cpp process.cpp program.cpp session.cpp
+          exec/engine.cpp exec/exec.cpp exec/ring_watch.cpp exec/shared_gpu.cpp
+          mps/clients.cpp mps/guardian.cpp mps/private_mps.cpp
           supervisor/peer_line.cpp supervisor/rank_process.cpp supervisor/run_folder.cpp
           supervisor/supervisor.cpp supervisor/watchdog.cpp
   USES lockstep::rig CLI11::CLI11)
@@ -10,3 +11,11 @@ set_source_files_properties(command_line.cpp PROPERTIES
 
 add_executable(lockstep main.cpp)
 target_link_libraries(lockstep PRIVATE lockstep::launch)
+add_executable(lockstep::lockstep ALIAS lockstep)
+
+add_library(lockstep_host_id MODULE exec/host_id.c)
+target_link_libraries(lockstep_host_id PRIVATE Threads::Threads)
+add_dependencies(lockstep lockstep_host_id)
+
+# The same program as a library, for the Python package.
+lockstep_shared_library(main lockstep_main embedded_main.cpp lockstep::launch)

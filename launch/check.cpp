@@ -3,8 +3,12 @@
 #include <fmt/format.h>
 
 #include "launch/console.hpp"
+#include "launch/embedding.hpp"
+#include "ranks/plugin/plugin_drafter.hpp"
+#include "rig/agreement.hpp"
 #include "rig/check_run.hpp"
 #include "rig/report/text.hpp"
+#include "rig/workloads/supported.hpp"
 
 namespace lockstep {
 namespace {
@@ -16,7 +20,7 @@ class Narrator final : public RunListener {
 
   void run_began(const Result& result) override {
     session_->supervisor.report(result);
-    say(describe_setting(result) + '\n');
+    say(describe_setting(result) + '\n' + describe_drafter(result));
     if (!result.why_host.empty()) say(fmt::format("note: no GPU is used: {}\n", result.why_host));
     say_new_notes(result);
   }
@@ -40,15 +44,15 @@ class Narrator final : public RunListener {
     say(describe_case(result, ended));
   }
 
- private:
-  void say(std::string_view lines) const {
-    if (session_->pair.rank() == 0) console_.print(lines);
-  }
-
   void say_new_notes(const Result& result) {
     for (; notes_said_ < result.notes.size(); ++notes_said_) {
       say(fmt::format("note: {}\n", result.notes[notes_said_]));
     }
+  }
+
+ private:
+  void say(std::string_view lines) const {
+    if (session_->pair.rank() == 0) console_.print(lines);
   }
 
   const Session* session_;
@@ -58,13 +62,43 @@ class Narrator final : public RunListener {
   std::string reported_case_;
 };
 
+void run_cases(const Session& session, const Matrix& matrix, const DrafterFactory& make_drafter,
+               Narrator& narrator) {
+  CheckRun run(session.options, matrix, session.result, narrator);
+  run.run(session.pair, session.backend, make_drafter);
+  if (matrix.drafter.promise.deterministic)
+    session.supervisor.offer_baseline(run.signatures().to_text());
+}
+
+Terms skipped_in(const Matrix& matrix) {
+  std::string names;
+  for (const SkippedCase& skipped : matrix.skipped) names += ' ' + skipped.name;
+  return {{"the cases that the drafter skips", names.empty() ? "none" : names.substr(1)}};
+}
+
+void check_plugin(const Session& session, Narrator& narrator) {
+  session.pair.pulse().enter(Phase::prepare);
+  const Plugin plugin(plugin_request(session.options));
+  const Matrix matrix = keep_supported(session.matrix, [&plugin](const lockstep_case& terms) {
+    return plugin.why_unsupported(terms);
+  });
+  if (auto disagreement = check_agreement(session.pair, skipped_in(matrix))) {
+    return session.result.findings.push_back(*disagreement);
+  }
+  run_cases(session, matrix, plugin_drafters(plugin), narrator);
+  for (const std::string& name : plugin.unread_options()) {
+    session.result.notes.push_back(fmt::format("the drafter never read its option '{}'", name));
+  }
+  narrator.say_new_notes(session.result);
+  plugin.unload();
+}
+
 }  // namespace
 
-void run_check(const Session& session, const DrafterFactory& make_drafter) {
+void run_check(const Session& session, const DrafterFactory& make_built_in) {
   Narrator narrator(session);
-  CheckRun run(session.options, session.matrix, session.result, narrator);
-  run.run(session.pair, session.backend, make_drafter);
-  session.supervisor.offer_baseline(run.signatures().to_text());
+  if (!session.options.drafter.empty()) return check_plugin(session, narrator);
+  run_cases(session, session.matrix, make_built_in, narrator);
 }
 
 }  // namespace lockstep

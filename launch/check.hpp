@@ -5,7 +5,8 @@
 
 namespace lockstep {
 
-/// `lockstep check` on one rank. Rank 0 prints a line for each case.
-void run_check(const Session& session, const DrafterFactory& make_drafter);
+/// `lockstep check` on one rank, of the user's drafter or else the built-in one. Rank 0 prints a
+/// line for each case.
+void run_check(const Session& session, const DrafterFactory& make_built_in);
 
 }  // namespace lockstep

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/error.hpp"
 #include "rig/options.hpp"
@@ -13,6 +14,8 @@ namespace lockstep {
 struct Invocation {
   /// After an error, only `out` and `junit` can be relied on.
   RunOptions options;
+  /// The command that `exec` is to run; empty for `check`.
+  std::vector<std::string> engine;
   /// It is returned, not thrown, since it has to be told once for both ranks.
   std::optional<Error> error;
   /// If not empty, all that is wanted is this text: help, or the version.

@@ -20,10 +20,11 @@ void add_setting(const TomlEntry& entry, Settings& settings) {
   if (info == options.end() || name == "--config") {
     throw UsageError(fmt::format("'{}' is not an option of check", entry.key.substr(0, 40)));
   }
-  if (entry.values.size() != 1 && info->value != "LIST") {
+  if (entry.values.size() != 1 && !info->separator()) {
     throw UsageError(fmt::format("'{}' takes one value", entry.key));
   }
-  const std::string text = fmt::to_string(fmt::join(entry.values, ","));
+  const std::string text =
+      fmt::to_string(fmt::join(entry.values, std::string(1, info->separator().value_or(','))));
   if (info->value.empty()) {
     if (text == "false") return;
     if (text != "true") throw UsageError(fmt::format("'{}' must be true or false", entry.key));

@@ -3,6 +3,8 @@
 #include <iostream>
 #include <string>
 
+#include "rig/report/text.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -20,6 +22,11 @@ void Console::show_progress(std::string_view text) const {
 
 void print_error(std::string_view message) {
   std::cerr << "lockstep: " + std::string(message) + '\n';
+}
+
+void print_ending(const Console& console, const Result& result, const std::filesystem::path& file) {
+  if (result.has_ending()) console.print(describe_ending(result, file));
+  if (result.verdict == Verdict::error) print_error(result.error);
 }
 
 }  // namespace lockstep

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <filesystem>
 #include <string_view>
 
 #include "launch/mpirun.hpp"
+#include "rig/report/result.hpp"
 
 namespace lockstep {
 
@@ -21,5 +23,8 @@ class Console {
 
 /// One line on standard error.
 void print_error(std::string_view message);
+
+/// The findings or the pass, and the error if there is one.
+void print_ending(const Console& console, const Result& result, const std::filesystem::path& file);
 
 }  // namespace lockstep

@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "launch/embedding.hpp"
 #include "launch/process.hpp"
 
 namespace lockstep {
@@ -69,10 +70,10 @@ void become_mpirun(std::span<char* const> arguments) {
   // Both ranks are on this host, so it needs neither ssh nor a network.
   set_unless_given("OMPI_MCA_plm", "isolated");
   set_unless_given("OMPI_MCA_oob_tcp_if_include", "lo");
-  std::vector<std::string> command{"mpirun",    "-np",           "2",       "--oversubscribe",
-                                   "--bind-to", "none",          "--stdin", "none",
-                                   "--quiet",   own_executable()};
-  command.insert(command.end(), arguments.begin() + 1, arguments.end());
+  std::vector<std::string> command{"mpirun", "-np",     "2",    "--oversubscribe", "--bind-to",
+                                   "none",   "--stdin", "none", "--quiet"};
+  for (const std::string& word : own_command({arguments.begin() + 1, arguments.end()}))
+    command.push_back(word);
   ::execvp("mpirun", argument_pointers(command).data());
   throw MachineError(with_errno("cannot start mpirun") + "; install Open MPI (openmpi-bin)");
 }

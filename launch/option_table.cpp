@@ -18,6 +18,9 @@ namespace {
 
 using Given = const GivenOption&;
 
+/// No argument can hold it.
+constexpr char kValueSeparator = '\0';
+
 template <class Number>
 Number number(Given given, Number least, Number most = std::numeric_limits<Number>::max()) {
   return parse_number(given.text, least, most, given.name);
@@ -37,10 +40,11 @@ std::filesystem::path path(Given given) {
 
 /// An item that is given twice counts once.
 template <class Read>
-auto list(Given given, const Read& read) {
+auto list(Given given, const Read& read, char separator = ',') {
   std::vector<std::invoke_result_t<Read, Given>> items;
   for (std::size_t start = 0; start <= given.text.size();) {
-    const std::string_view text = given.text.substr(start, given.text.find(',', start) - start);
+    const std::string_view text =
+        given.text.substr(start, given.text.find(separator, start) - start);
     start += text.size() + 1;
     auto item = read({given.name, text});
     if (std::ranges::find(items, item) == items.end()) items.push_back(std::move(item));
@@ -56,6 +60,12 @@ std::string requirement(Given given) {
   std::vector<std::string_view> names(kFeatureNames.begin(), kFeatureNames.end());
   for (const CheckInfo& check : kChecks) names.push_back(check.name);
   return std::string(row_named(names, given.text, given.name));
+}
+
+std::string assignment(Given given) {
+  const std::size_t equals = given.text.find('=');
+  if (equals != 0 && equals != std::string_view::npos) return std::string(given.text);
+  throw UsageError(fmt::format("{} must be NAME=VALUE, not '{}'", given.name, given.text));
 }
 
 constexpr std::string_view kWhere = "Where to run";
@@ -90,6 +100,13 @@ std::span<const OptionInfo> check_options() {
       {kWhere, "--no-clusters", "", "Run the kernel that GPUs before Hopper get",
        [](Given, RunOptions& options) { options.clusters = false; }},
 
+      {kWhat, "--drafter", "LIB",
+       "Check this library, or Python's module:Class (default: the built-in selector)",
+       [](Given given, RunOptions& options) { options.drafter = path(given); }},
+      {kWhat, "--drafter-option", "NAME=VALUE", "Passed to the drafter; it may be given again",
+       [](Given given, RunOptions& options) {
+         options.drafter_options = list(given, assignment, kValueSeparator);
+       }},
       {kWhat, "--workload", "LIST", "Of the workloads below (default: all)",
        [](Given given, RunOptions& options) {
          options.workloads =
@@ -106,6 +123,11 @@ std::span<const OptionInfo> check_options() {
       {kWhat, "--markov-rank", "N", "For workloads with a bias: 0 (none) to 1024 (default: 256)",
        [](Given given, RunOptions& options) {
          options.markov_rank = number(given, 0, kMaxMarkovRank);
+       }},
+      {kWhat, "--markov-sums", "NAME",
+       "ordered, or any-order for tensor cores (default: as the drafter claims)",
+       [](Given given, RunOptions& options) {
+         options.markov_sums = choice<MarkovSums>(given, kMarkovSumsNames);
        }},
       {kWhat, "--split", "LIST", "Rank 0 has the columns below it (default: half)",
        [](Given given, RunOptions& options) { options.splits = numbers(given, 1, kMaxVocab - 1); }},
@@ -146,10 +168,15 @@ std::span<const OptionInfo> check_options() {
        [](Given given, RunOptions& options) { options.out = path(given); }},
       {kOutput, "--junit", "FILE", "Write a JUnit XML report",
        [](Given given, RunOptions& options) { options.junit = path(given); }},
-      {kOutput, "--save", "FILE", "Write a single case's tokens, ids, q and error as safetensors",
+      {kOutput, "--save", "FILE", "Write a single case's outputs as safetensors",
        [](Given given, RunOptions& options) { options.save = path(given); }},
   };
   return table;
+}
+
+std::optional<char> OptionInfo::separator() const {
+  if (value == "LIST") return ',';
+  return value == "NAME=VALUE" ? std::optional(kValueSeparator) : std::nullopt;
 }
 
 void check_paths(const RunOptions& options) {
@@ -160,6 +187,7 @@ void check_paths(const RunOptions& options) {
   };
   const std::vector<std::pair<std::string_view, fs::path>> files{
       {"--input", options.input},
+      {"--drafter", options.drafter},
       {"--baseline", fs::is_directory(options.baseline, ignored)
                          ? options.baseline / kBaselineFileName
                          : options.baseline},
@@ -180,9 +208,12 @@ void check_paths(const RunOptions& options) {
 }
 
 void check_combination(std::span<const std::string_view> given, const RunOptions& options) {
+  if (options.drafter.empty() && !options.drafter_options.empty()) {
+    throw UsageError("--drafter-option needs a --drafter");
+  }
   if (options.input.empty()) return;
-  for (const std::string_view name :
-       {"--workload", "--batch", "--depth", "--vocab", "--markov-rank", "--rounds"}) {
+  for (const std::string_view name : {"--workload", "--batch", "--depth", "--vocab",
+                                      "--markov-rank", "--markov-sums", "--rounds"}) {
     if (std::ranges::find(given, name) == given.end()) continue;
     throw UsageError(fmt::format("{} can't be used with --input, whose file decides it", name));
   }

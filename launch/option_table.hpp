@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -19,6 +20,9 @@ struct OptionInfo {
   std::string_view value;  ///< What the help calls it: "LIST" takes commas, and a flag has none.
   std::string_view help;
   void (*read)(const GivenOption&, RunOptions&);  ///< Throws UsageError.
+
+  /// What joins its values, if it may have several.
+  [[nodiscard]] std::optional<char> separator() const;
 };
 
 std::span<const OptionInfo> check_options();

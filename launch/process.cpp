@@ -7,15 +7,11 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstring>
-#include <filesystem>
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 
 namespace lockstep {
-
-std::string own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 std::vector<char*> argument_pointers(std::vector<std::string>& command) {
   std::vector<char*> pointers(command.size() + 1);
@@ -58,12 +54,6 @@ std::optional<int> wait_for_exit(pid_t child, Seconds limit) {
   if (!wait_until([&] { return ::waitpid(child, &status, WNOHANG) != 0; }, limit))
     return std::nullopt;
   return status;
-}
-
-std::string describe_exit(int status) {
-  if (!WIFSIGNALED(status)) return fmt::format("exited with status {}", WEXITSTATUS(status));
-  return fmt::format("was killed by signal {} ({})", WTERMSIG(status),
-                     ::strsignal(WTERMSIG(status)));
 }
 
 }  // namespace lockstep

@@ -11,8 +11,6 @@
 
 namespace lockstep {
 
-std::string own_executable();
-
 /// For exec. They point into the strings.
 std::vector<char*> argument_pointers(std::vector<std::string>& command);
 
@@ -23,8 +21,5 @@ pid_t spawn_detached(std::vector<std::string> command, const std::map<int, int>&
 
 /// A child's status, as from waitpid; empty if it is still running after the limit.
 std::optional<int> wait_for_exit(pid_t child, Seconds limit);
-
-/// Such as "was killed by SIGSEGV".
-std::string describe_exit(int status);
 
 }  // namespace lockstep

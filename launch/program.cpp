@@ -5,10 +5,13 @@
 #include <iostream>
 #include <span>
 
+#include "launch/check.hpp"
 #include "launch/command_line.hpp"
 #include "launch/console.hpp"
+#include "launch/exec/exec.hpp"
 #include "launch/mps/guardian.hpp"
 #include "launch/supervisor/supervisor.hpp"
+#include "ranks/selector_drafter.hpp"
 
 namespace lockstep {
 namespace {
@@ -16,6 +19,7 @@ namespace {
 ExitCode run_bare(std::span<char* const> arguments, const Invocation& invocation) {
   try {
     if (invocation.error) throw Error(*invocation.error);
+    if (!invocation.engine.empty()) return run_exec(invocation.engine, invocation.options);
     become_mpirun(arguments);
   } catch (const Error& error) {
     return refuse(error, invocation.options);
@@ -37,6 +41,8 @@ ExitCode run(std::span<char* const> arguments, const Command& command) {
     return ExitCode::passed;
   }
   if (!job) return run_bare(arguments, invocation);
+  if (!invocation.engine.empty())
+    throw UsageError("exec starts the ranks itself, so mpirun goes after its --");
   if (job->size != 2) return refuse_job_size(*job, invocation);
 
   tune_mpi(*job);
@@ -57,6 +63,11 @@ int run_program(int argc, char** argv, const Command& command) {
     print_error(error.what());
     return static_cast<int>(error.code());
   }
+}
+
+int run_lockstep(int argc, char** argv) {
+  return run_program(argc, argv,
+                     [](const Session& session) { run_check(session, selector_drafters()); });
 }
 
 }  // namespace lockstep

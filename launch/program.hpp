@@ -8,4 +8,7 @@ namespace lockstep {
 /// the rank, in which `command` runs, and the guardian of an MPS daemon.
 int run_program(int argc, char** argv, const Command& command);
 
+/// The `lockstep` command.
+int run_lockstep(int argc, char** argv);
+
 }  // namespace lockstep

@@ -1,5 +1,6 @@
 #include "launch/session.hpp"
 
+#include "launch/embedding.hpp"
 #include "launch/mps/private_mps.hpp"
 #include "rig/agreement.hpp"
 #include "rig/placement.hpp"
@@ -21,17 +22,14 @@ void provide_mps(const Pair& pair, const RunOptions& options, const Placement& p
   }
   const PrivateMps mps = start_private_mps(pair, placement.gpus);
   supervisor.await_removal(mps.folder);
-  if (mps.failure.empty()) return;
-  const std::string complaint = "no MPS daemon could be started: " + mps.failure;
-  if (options.mps == MpsUse::on) throw MachineError(complaint + "; --mps auto runs without");
-  result.notes.push_back(complaint);
+  if (!mps.failure.empty()) result.notes.push_back(mps.complaint(options.mps));
 }
 
 std::unique_ptr<Backend> start_backend(const Pair& pair, const RunOptions& options,
-                                       const GpuCensus& census, SupervisorLine& supervisor,
-                                       Result& result) {
+                                       const GpuCensus& census, const Claims& drafter,
+                                       SupervisorLine& supervisor, Result& result) {
   const auto by_rank = share_census(pair, census);
-  const Placement placement = place_ranks(options, by_rank);
+  const Placement placement = place_ranks(options, by_rank, drafter);
   result.backend = name_of(placement.backend);
   result.gpus = placement.gpus;
   result.why_host = placement.why_host;
@@ -48,15 +46,25 @@ std::unique_ptr<Backend> start_backend(const Pair& pair, const RunOptions& optio
   return backend;
 }
 
+Claims claims_of_drafter(const RunOptions& options, Pulse& pulse) {
+  if (options.drafter.empty()) return {};
+  pulse.enter(Phase::prepare);
+  Claims claims = Plugin::claims_of(plugin_request(options));
+  pulse.enter(Phase::start_up);
+  return claims;
+}
+
 }  // namespace
 
 Result run_session(const Job& job, const RunOptions& options, SupervisorLine& supervisor,
                    const Command& command) {
   Result result;
   if (options.mps == MpsUse::off) avoid_mps();
-  const GpuCensus census = may_use_gpu(options) ? take_gpu_census() : GpuCensus{};
+  const Claims drafter = claims_of_drafter(options, supervisor.pulse());
+  result.drafter = drafter;
+  const GpuCensus census = may_use_gpu(options, drafter) ? take_gpu_census() : GpuCensus{};
   supervisor.pulse().beat();
-  const Matrix matrix = make_matrix(options);
+  const Matrix matrix = make_matrix(options, drafter);
   const Terms terms = terms_of(options, matrix);
   supervisor.await_peer();
   {
@@ -66,7 +74,7 @@ Result run_session(const Job& job, const RunOptions& options, SupervisorLine& su
     if (auto disagreement = check_agreement(pair, terms)) {
       result.findings.push_back(*disagreement);
     } else {
-      const auto backend = start_backend(pair, options, census, supervisor, result);
+      const auto backend = start_backend(pair, options, census, drafter, supervisor, result);
       command({job, options, matrix, pair, *backend, supervisor, result});
     }
     supervisor.pulse().enter(Phase::teardown);

@@ -44,6 +44,8 @@ class Backend {
 
   [[nodiscard]] virtual BackendKind kind() const = 0;
   [[nodiscard]] virtual Device& device() = 0;
+  /// The device's number in CUDA, or -1 on the host.
+  [[nodiscard]] virtual int ordinal() const = 0;
   [[nodiscard]] virtual PulseOnDevice pulse() const = 0;
   [[nodiscard]] virtual bool runs_under_mps() const = 0;
   [[nodiscard]] virtual bool uses_clusters() const = 0;

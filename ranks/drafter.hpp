@@ -14,7 +14,17 @@
 
 namespace lockstep {
 
-/// What a drafter is made from. The backend and the link outlive it.
+/// An input that a drafter declares, beside the contract's. lockstep_input explains the fields.
+struct OwnInput {
+  TensorSpec whole;
+  int shard_axis = 0;
+  std::int64_t shard_first = 0;
+  std::int64_t shard_count = 0;
+  double low = 0;
+  double high = 0;
+};
+
+/// What a drafter is made from. What it refers to outlives the drafter.
 struct DrafterContext {
   int rank;
   Backend& backend;  ///< Its device has the stream.
@@ -25,6 +35,11 @@ struct DrafterContext {
   Inputs inputs;  ///< At fixed addresses, and refilled before every round.
   std::uint64_t first_epoch;
   std::chrono::nanoseconds patience;  ///< For any one wait on the device.
+  const Pair* pair;
+  bool captured;       ///< Its rounds will replay a graph.
+  const float* draws;  ///< Like `inputs`: each position's draw, from 0 up to 1.
+  /// Until it is prepared: returns the address of one more input. Throws UsageError.
+  std::function<const void*(const OwnInput&)> add_input;
 };
 
 /// One rank's half of the code under test. For each of its shapes it is prepared; then, after a
@@ -37,7 +52,7 @@ class Drafter {
   Drafter& operator=(const Drafter&) = delete;
   virtual ~Drafter() = default;
 
-  /// Compiles, loads and allocates. It may take long, and must not wait for the peer.
+  /// Compiles, loads and allocates. It may take long, and no kernel of it may wait for the peer.
   virtual void prepare(Shape shape) = 0;
 
   /// The tensors of a prepared shape, at addresses that stay fixed. Those named `tokens`, `ids`,
@@ -47,6 +62,9 @@ class Drafter {
   /// Enqueues a round on the stream. It may be under capture, so it must neither allocate nor
   /// synchronise, and must read whatever changes between rounds from device memory.
   virtual void enqueue(Shape shape) = 0;
+
+  /// The replay of a graph that it has made itself. Without one, enqueue() is captured.
+  [[nodiscard]] virtual Work own_graph(Shape /*shape*/) { return {}; }
 
   /// Returns to the state before any round, while both ranks are idle.
   virtual void reset() = 0;

@@ -1,16 +1,11 @@
 #include "ranks/gpu_census.hpp"
 
 #include <fmt/format.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <array>
-#include <csignal>
-#include <cstdlib>
 #include <sstream>
 
-#include "base/channel.hpp"
+#include "base/child.hpp"
 #include "base/error.hpp"
 #include "base/shared_library.hpp"
 #include "ranks/backend.hpp"
@@ -63,16 +58,6 @@ GpuCensus ask_driver() {
   return census;
 }
 
-[[noreturn]] void answer_and_exit(Channel& parent) {
-  ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-  try {
-    parent.send(ask_driver().to_text());
-  } catch (const MachineError& error) {
-    parent.send(GpuCensus{.why_none = error.what()}.to_text());
-  }
-  std::_Exit(0);
-}
-
 }  // namespace
 
 std::string GpuCensus::to_text() const {
@@ -93,23 +78,12 @@ GpuCensus GpuCensus::from_text(std::string_view text) {
 
 GpuCensus take_gpu_census() {
   if (built_cuda_version() == 0) return {.why_none = "this build has no CUDA"};
-  auto [child_end, parent_end] = Channel::connected_pair();
-  const pid_t child = ::fork();
-  if (child < 0) throw MachineError(with_errno("cannot start a process"));
-  if (child == 0) answer_and_exit(child_end);
-  child_end.close();
-  const auto answer = parent_end.receive(Channel::kForever);
-  ::waitpid(child, nullptr, 0);
-  return answer ? GpuCensus::from_text(*answer) : GpuCensus{.why_none = "the driver crashed"};
-}
-
-std::string format_uuid(std::span<const std::byte, 16> bytes) {
-  std::string text = "GPU";
-  for (std::size_t index = 0; index < bytes.size(); ++index) {
-    if (index == 0 || (index >= 4 && index <= 10 && index % 2 == 0)) text += '-';
-    text += fmt::format("{:02x}", std::to_integer<unsigned>(bytes[index]));
+  try {
+    const auto [text, death] = ask_child([] { return ask_driver().to_text(); });
+    return death.empty() ? GpuCensus::from_text(text) : GpuCensus{.why_none = "the driver crashed"};
+  } catch (const Error& error) {
+    return {.why_none = error.what()};
   }
-  return text;
 }
 
 }  // namespace lockstep

@@ -1,17 +1,12 @@
 #pragma once
 
-#include <cstddef>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace lockstep {
+#include "base/gpu.hpp"
 
-struct Gpu {
-  std::string uuid;  ///< As CUDA_VISIBLE_DEVICES takes it.
-  std::string name;
-};
+namespace lockstep {
 
 /// Whether the ranks have the same GPU. The list is by rank, and empty on the host.
 inline bool shares_gpu(const std::vector<Gpu>& gpus) {
@@ -31,7 +26,5 @@ struct GpuCensus {
 /// Asks the driver from a throw-away child, because CUDA attaches to MPS, or does not, for good
 /// at a process's first call. Call it before MPI starts.
 GpuCensus take_gpu_census();
-
-std::string format_uuid(std::span<const std::byte, 16> bytes);
 
 }  // namespace lockstep

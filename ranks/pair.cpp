@@ -37,9 +37,9 @@ Pair::~Pair() {
 
 void Pair::barrier() const { transfer({}, {}); }
 
-std::vector<std::byte> Pair::swap_bytes(std::span<const std::byte> mine) const {
-  std::vector<std::byte> theirs(swap_value(mine.size()));
-  transfer(mine, theirs);
+std::vector<std::byte> Pair::swap_bytes(std::span<const std::byte> mine, Topic topic) const {
+  std::vector<std::byte> theirs(swap_value(mine.size(), topic));
+  transfer(mine, theirs, topic);
   return theirs;
 }
 
@@ -49,21 +49,25 @@ std::string Pair::swap_text(std::string_view mine) const {
   return theirs;
 }
 
-void Pair::transfer(std::span<const std::byte> mine, std::span<std::byte> theirs) const {
+void Pair::transfer(std::span<const std::byte> mine, std::span<std::byte> theirs,
+                    Topic topic) const {
   if (mine.size() > INT_MAX || theirs.size() > INT_MAX) {
     throw UsageError("a window is too large for one MPI message; lower --drain-every");
   }
   const WaitingForPeer waiting(*pulse_);
+  const auto tag = static_cast<int>(topic);
   std::array<MPI_Request, 2> requests{};
-  MPI_Irecv(theirs.data(), static_cast<int>(theirs.size()), MPI_BYTE, peer(), 0, communicator_,
+  MPI_Irecv(theirs.data(), static_cast<int>(theirs.size()), MPI_BYTE, peer(), tag, communicator_,
             requests.data());
-  MPI_Isend(mine.data(), static_cast<int>(mine.size()), MPI_BYTE, peer(), 0, communicator_,
+  MPI_Isend(mine.data(), static_cast<int>(mine.size()), MPI_BYTE, peer(), tag, communicator_,
             &requests[1]);
   // MPI's own wait spins, which costs a busy peer its core where there are few.
   for (const Backoff backoff;; backoff.pause()) {
     int done = 0;
     MPI_Testall(2, requests.data(), &done, MPI_STATUSES_IGNORE);
     if (done != 0) return;
+    // A drafter's set-up counts as in flight, so no signal ends it.
+    if (topic == Topic::drafter && pulse_->aborted()) throw UsageError("the run was ended");
   }
 }
 

@@ -18,6 +18,9 @@ namespace lockstep {
 /// order. The waits here have no limit of their own: the supervisor bounds them, through the Pulse.
 class Pair {
  public:
+  /// A message is never taken for one of another topic.
+  enum class Topic { rig, link, drafter };
+
   explicit Pair(Pulse& pulse);
   Pair(const Pair&) = delete;
   Pair& operator=(const Pair&) = delete;
@@ -33,14 +36,16 @@ class Pair {
   void barrier() const;
 
   /// Gives the peer these bytes, and returns the peer's, which may differ in number.
-  [[nodiscard]] std::vector<std::byte> swap_bytes(std::span<const std::byte> mine) const;
+  [[nodiscard]] std::vector<std::byte> swap_bytes(std::span<const std::byte> mine,
+                                                  Topic topic = Topic::rig) const;
   [[nodiscard]] std::string swap_text(std::string_view mine) const;
 
   template <class T>
-  [[nodiscard]] T swap_value(const T& mine) const {
+  [[nodiscard]] T swap_value(const T& mine, Topic topic = Topic::rig) const {
     static_assert(std::is_trivially_copyable_v<T>);
     T theirs{};
-    transfer(std::as_bytes(std::span(&mine, 1)), std::as_writable_bytes(std::span(&theirs, 1)));
+    transfer(std::as_bytes(std::span(&mine, 1)), std::as_writable_bytes(std::span(&theirs, 1)),
+             topic);
     return theirs;
   }
 
@@ -48,7 +53,8 @@ class Pair {
   [[nodiscard]] bool both(bool mine) const { return swap_value(mine) && mine; }
 
  private:
-  void transfer(std::span<const std::byte> mine, std::span<std::byte> theirs) const;
+  void transfer(std::span<const std::byte> mine, std::span<std::byte> theirs,
+                Topic topic = Topic::rig) const;
 
   Pulse* pulse_;
   MPI_Comm communicator_ = MPI_COMM_WORLD;

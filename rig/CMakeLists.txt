@@ -4,9 +4,10 @@ lockstep_library(rig
           gate/baseline.cpp gate/comparison.cpp gate/signer.cpp
           report/junit.cpp report/result.cpp report/result_json.cpp report/saved_outputs.cpp
           report/summary.cpp report/text.cpp
-          rounds/case_run.cpp rounds/feed.cpp rounds/feed_host.cpp rounds/variant.cpp
-          workloads/input_file.cpp workloads/matrix.cpp workloads/synthetic.cpp
-          workloads/workload.cpp
+          rounds/case_run.cpp rounds/feed.cpp rounds/feed_host.cpp rounds/noise_job.cpp
+          rounds/variant.cpp
+          workloads/input_file.cpp workloads/matrix.cpp workloads/supported.cpp
+          workloads/synthetic.cpp workloads/workload.cpp
   WITH_CUDA rounds/feed_gpu.cu
   WITHOUT_CUDA no_cuda.cpp
   USES lockstep::ranks)

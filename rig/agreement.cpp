@@ -6,6 +6,7 @@
 
 #include "base/file.hpp"
 #include "base/hash.hpp"
+#include "base/shared_library.hpp"
 
 namespace lockstep {
 namespace {
@@ -40,8 +41,15 @@ std::string fingerprint_text(std::uint64_t value) {
 Terms terms_of(const RunOptions& options, const Matrix& matrix) {
   const std::string recorded = matrix.recorded ? matrix.recorded->to_text() : "";
   return {
-      {"the build", fingerprint_text(fingerprint(MappedFile("/proc/self/exe").bytes()))},
+      {"the build", fingerprint_text(fingerprint(MappedFile(own_binary()).bytes()))},
       {"--input", options.input.empty() ? "absent" : fingerprint_text(matrix.input_fingerprint)},
+      {"--drafter", options.drafter.empty() ? "absent" : "SHA-256 " + matrix.drafter.sha256},
+      {"--drafter-option", text_of(options.drafter_options)},
+      {"the drafter's name and promise",
+       matrix.drafter.name + ", " + matrix.drafter.promise.describe()},
+      {"the drafter's backends, links and bias",
+       fmt::format("{}; {}; {}", text_of(matrix.drafter.backends), text_of(matrix.drafter.links),
+                   name_of(matrix.drafter.bias))},
       {"--backend", text_of(options.backend)},
       {"--link", text_of(options.links)},
       {"--mode", text_of(options.modes)},
@@ -53,6 +61,7 @@ Terms terms_of(const RunOptions& options, const Matrix& matrix) {
       {"--split", text_of(options.splits)},
       {"--vocab", text_of(options.vocab_size)},
       {"--markov-rank", text_of(options.markov_rank)},
+      {"--markov-sums", text_of(options.markov_sums)},
       {"--rounds", text_of(options.rounds)},
       {"--seed", text_of(options.seed)},
       {"--drain-every", text_of(options.drain_every)},

@@ -37,7 +37,7 @@ void mark_checks_run(const CaseRun& run, Result& result) {
   }
   for (const Check check : {Check::sticky, Check::error, Check::done, Check::equal, Check::advance,
                             Check::valid, Check::oracle}) {
-    result.mark_skipped(check, "the drafter names no tensors for it");
+    result.mark_skipped(check, "the drafter watches no such tensor");
   }
 }
 
@@ -48,6 +48,7 @@ CheckRun::CheckRun(const RunOptions& options, const Matrix& matrix, Result& resu
     : options_(&options), matrix_(&matrix), result_(&result), listener_(&listener) {
   if (matrix.recorded) require_comparable(*matrix.recorded, matrix);
   result.seed = options.seed;
+  result.cases_skipped = matrix.skipped;
   result.notes.insert(result.notes.end(), matrix.notes.begin(), matrix.notes.end());
   for (const Case& one : matrix.cases) {
     result.cases.push_back({.name = one.name,
@@ -61,16 +62,15 @@ CheckRun::CheckRun(const RunOptions& options, const Matrix& matrix, Result& resu
 }
 
 void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& make_drafter) {
-  if (!options_->save.empty() && pair.rank() == 0) {
-    saved_.emplace(options_->save, matrix_->cases.front());
-  }
   Setting setting{.options = *options_,
                   .pair = pair,
                   .backend = backend,
                   .modes = modes_for(*options_, backend, *result_),
+                  .drafter = matrix_->drafter,
                   .make_drafter = make_drafter,
+                  .false_alarm_rate = kFalseAlarmRate / static_cast<double>(matrix_->cases.size()),
                   .saboteur = Saboteur(options_->fault, pair.rank())};
-  auto links = connect_links(*options_, backend, result_->notes);
+  auto links = connect_links(*options_, backend, result_->notes, matrix_->drafter);
   for (auto& link : links) {
     link = setting.saboteur.wrap(std::move(link), backend.device());
     setting.links.push_back(link.get());
@@ -121,6 +121,11 @@ bool CheckRun::run_case(const Setting& setting, const Case& of, CaseResult& outc
                                          of.name, run.window_rounds()));
   }
 
+  if (!options_->save.empty() && setting.pair.rank() == 0 && run.can_go_on()) {
+    saved_.emplace(options_->save, run.layout(), of.rounds);
+  }
+  if (matrix_->recorded) require_something_to_sign(run.layout());
+
   Signer signer(of.rounds);
   // A saved file has every round. Otherwise the first bad window tells all there is to know.
   while (run.can_go_on() && (run.findings().empty() || !options_->save.empty())) {
@@ -153,7 +158,8 @@ bool CheckRun::run_case(const Setting& setting, const Case& of, CaseResult& outc
 
 const Oracle& CheckRun::oracle_for(const Case& of) {
   if (!oracle_ || oracle_weights_ != of.markov.get() || oracle_->vocab_size() != of.vocab_size) {
-    oracle_.emplace(OracleModel{of.vocab_size, of.markov->rank, of.markov->in, of.markov->out});
+    oracle_.emplace(OracleModel{of.vocab_size, of.markov->rank, of.markov->in, of.markov->out},
+                    matrix_->drafter.promise);
     oracle_weights_ = of.markov.get();
   }
   return *oracle_;

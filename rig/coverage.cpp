@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/number.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -24,16 +26,33 @@ std::string why_lacking(const std::string& required, const Result& result) {
 
 void note_gaps(const Matrix& matrix, Result& result) {
   result.mark_skipped(Check::quiet, "CUDA calls are not traced");
-  const auto has_one_variant = [&result](const Case& one) {
-    return result.links.size() * result.modes.size() * one.splits.size() == 1;
+  const Promise& promise = matrix.drafter.promise;
+  if (promise.level == PromiseLevel::agree) {
+    for (const Check check : {Check::valid, Check::oracle}) {
+      result.mark_skipped(check, "the drafter promises only that its ranks agree");
+    }
+  }
+  const auto has_one_variant = [&](const Case& one) {
+    const std::size_t splits = promise.level == PromiseLevel::exact ? one.splits.size() : 1;
+    return result.links.size() * result.modes.size() * splits == 1;
   };
   const auto alone = matrix.recorded ? 0 : std::ranges::count_if(matrix.cases, has_one_variant);
-  if (alone == std::ssize(matrix.cases)) {
+  if (!promise.deterministic) {
+    result.mark_skipped(Check::baseline, "the drafter does not promise to be deterministic");
+  } else if (alone == std::ssize(matrix.cases)) {
     result.mark_skipped(Check::baseline, "there is only one link, mode and split");
   } else if (alone > 0) {
     result.not_checked.push_back(
         fmt::format("baseline in {} of the cases (they have one link, mode and split)", alone));
   }
+  if (!matrix.skipped.empty()) {
+    result.not_checked.push_back(fmt::format("{} that the drafter does not support",
+                                             counted(std::ssize(matrix.skipped), "case")));
+  }
+  note_gaps_of_place(result);
+}
+
+void note_gaps_of_place(Result& result) {
   if (result.gpus.empty()) {
     result.not_checked.emplace_back("GPU kernels and CUDA graphs (the host backend has none)");
   } else if (shares_gpu(result.gpus)) {

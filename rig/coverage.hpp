@@ -8,6 +8,8 @@ namespace lockstep {
 
 /// Writes into the result what a run in its setting can't check, and why it may be slow.
 void note_gaps(const Matrix& matrix, Result& result);
+/// The part of that which follows from where the ranks ran.
+void note_gaps_of_place(Result& result);
 
 /// Throws MachineError if the result's setting lacks something that `--require` or `--mps on`
 /// names, or has skipped a check that it names.

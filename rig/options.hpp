@@ -26,6 +26,14 @@ constexpr std::string_view name_of(Mode mode) {
 enum class MpsUse { automatic, on, off };
 inline constexpr std::array<std::string_view, 3> kMpsUseNames{"auto", "on", "off"};
 
+/// Whether made-up Markov sums depend on the order of their terms.
+enum class MarkovSums { ordered, any_order };
+inline constexpr std::array<std::string_view, 2> kMarkovSumsNames{"ordered", "any-order"};
+
+constexpr std::string_view name_of(MarkovSums sums) {
+  return kMarkovSumsNames.at(static_cast<std::size_t>(sums));
+}
+
 /// What `--require` takes besides the names of checks.
 inline constexpr std::array<std::string_view, 3> kFeatureNames{"cuda", "mps", "two-gpus"};
 
@@ -37,12 +45,16 @@ struct RunOptions {
   MpsUse mps = MpsUse::automatic;
   bool clusters = true;
 
+  std::string drafter;  ///< Empty for the built-in selector.
+  std::vector<std::string> drafter_options;
+
   std::vector<std::string> workloads;
   std::vector<int> batches;
   std::vector<int> depths;
   std::vector<int> splits;
   std::optional<int> vocab_size;
   std::optional<int> markov_rank;
+  std::optional<MarkovSums> markov_sums;
   std::optional<std::int64_t> rounds;
   std::uint64_t seed = 0;
   std::filesystem::path input;

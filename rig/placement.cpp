@@ -13,11 +13,19 @@ bool names_link(const RunOptions& options, LinkKind kind) {
   return std::ranges::find(options.links, kind) != options.links.end();
 }
 
-/// The option that rules the host out, if one does.
-std::string_view gpu_option(const RunOptions& options) {
+/// What rules the host out, if anything does.
+std::string_view needs_gpu(const RunOptions& options, const Claims& drafter) {
+  if (!drafter.runs_on(BackendKind::host)) return "the drafter";
   if (options.backend == BackendKind::cuda) return "--backend cuda";
   if (names_link(options, LinkKind::nccl)) return "--link nccl";
   return options.mps == MpsUse::on ? "--mps on" : "";
+}
+
+/// What rules a GPU out, if anything does.
+std::string_view needs_host(const RunOptions& options, const Claims& drafter) {
+  if (!drafter.runs_on(BackendKind::cuda)) return "the drafter";
+  if (options.backend == BackendKind::host) return "--backend host";
+  return names_link(options, LinkKind::mpi) ? "--link mpi" : "";
 }
 
 std::vector<Gpu> choose_gpus(const std::array<GpuCensus, 2>& by_rank) {
@@ -31,25 +39,26 @@ std::vector<Gpu> choose_gpus(const std::array<GpuCensus, 2>& by_rank) {
 
 }  // namespace
 
-bool may_use_gpu(const RunOptions& options) {
-  const bool host_named = options.backend == BackendKind::host;
-  if (!host_named && !names_link(options, LinkKind::mpi)) return true;
-  if (gpu_option(options).empty()) return false;
+bool may_use_gpu(const RunOptions& options, const Claims& drafter) {
+  if (needs_host(options, drafter).empty()) return true;
+  if (needs_gpu(options, drafter).empty()) return false;
   throw UsageError(fmt::format("{} needs a GPU, and {} runs on the host; drop one of them",
-                               gpu_option(options), host_named ? "--backend host" : "--link mpi"));
+                               needs_gpu(options, drafter), needs_host(options, drafter)));
 }
 
-Placement place_ranks(const RunOptions& options, const std::array<GpuCensus, 2>& by_rank) {
-  if (!may_use_gpu(options)) return {};
+Placement place_ranks(const RunOptions& options, const std::array<GpuCensus, 2>& by_rank,
+                      const Claims& drafter) {
+  if (!may_use_gpu(options, drafter)) return {};
   if (!by_rank[0].gpus.empty() && !by_rank[1].gpus.empty()) {
     return {BackendKind::cuda, choose_gpus(by_rank)};
   }
   const int lacking = by_rank[0].gpus.empty() ? 0 : 1;
   std::string reason = by_rank.at(lacking).why_none;
   if (!by_rank.at(1 - lacking).gpus.empty()) reason += fmt::format(" (on rank {})", lacking);
-  if (gpu_option(options).empty()) return {.why_host = reason};
-  throw MachineError(fmt::format("{} needs a GPU, but {}; --backend host runs without one",
-                                 gpu_option(options), reason));
+  if (needs_gpu(options, drafter).empty()) return {.why_host = reason};
+  throw MachineError(
+      fmt::format("{} needs a GPU, but {}{}", needs_gpu(options, drafter), reason,
+                  drafter.runs_on(BackendKind::host) ? "; --backend host runs without one" : ""));
 }
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "ranks/claims.hpp"
 #include "ranks/gpu_census.hpp"
 #include "rig/options.hpp"
 
@@ -16,11 +17,13 @@ struct Placement {
   std::string why_host;   ///< Set if the host was not asked for.
 };
 
-/// Whether the options leave a GPU in question, so that the ranks should look for one.
-bool may_use_gpu(const RunOptions& options);
+/// Whether the options and the drafter leave a GPU in question, so that the ranks should look for
+/// one.
+bool may_use_gpu(const RunOptions& options, const Claims& drafter = {});
 
 /// A GPU for each rank where they can see two, else one for both, else the host. Throws
-/// MachineError if the options need a GPU and a rank has none.
-Placement place_ranks(const RunOptions& options, const std::array<GpuCensus, 2>& by_rank);
+/// MachineError if a GPU is needed and a rank has none.
+Placement place_ranks(const RunOptions& options, const std::array<GpuCensus, 2>& by_rank,
+                      const Claims& drafter = {});
 
 }  // namespace lockstep

@@ -26,11 +26,12 @@ endfunction()
 # One process, no GPU.
 lockstep_test_program(unit_tests
   base/safetensors_test.cpp base/tensor_test.cpp
-  checks/judge_test.cpp checks/oracle_test.cpp checks/probe_test.cpp
+  checks/draw_test_test.cpp checks/judge_test.cpp checks/lenient_test.cpp
+  checks/live_probe_test.cpp checks/oracle_test.cpp checks/probe_test.cpp
   kernels/exchange_test.cpp kernels/host_selector_test.cpp
   ranks/word_stream_test.cpp
   rig/baseline_test.cpp rig/input_file_test.cpp rig/junit_test.cpp rig/matrix_test.cpp
-  rig/placement_test.cpp rig/result_test.cpp
+  rig/placement_test.cpp rig/result_test.cpp rig/supported_test.cpp
   launch/command_line_test.cpp launch/config_file_test.cpp launch/install_test.cpp
   launch/watchdog_test.cpp)
 lockstep_add_tests(unit_tests * unit)
@@ -42,6 +43,11 @@ lockstep_test_program(pair_tests
 add_dependencies(pair_tests lockstep buggy_lockstep)
 lockstep_add_tests(pair_tests -*/cuda:Gpu* pair)
 lockstep_add_tests(pair_tests */cuda:Gpu* gpu RESOURCE_LOCK gpu)
+
+# The Python package, users' drafters, the probe in an engine, the examples and the installation.
+configure_file(python/discover.cmake.in python-tests.cmake @ONLY)
+set_property(DIRECTORY APPEND PROPERTY
+             TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/python-tests.cmake)
 
 if(NOT LOCKSTEP_HAS_CUDA)
   add_test(NAME CudaSelectors COMMAND sh -c "echo this build has no CUDA; exit 77")
@@ -60,6 +66,9 @@ foreach(tool memcheck racecheck initcheck synccheck)
                        LABELS gpu RESOURCE_LOCK gpu SKIP_RETURN_CODE 77 TIMEOUT 900
                        FAIL_REGULAR_EXPRESSION "Warning:")
 endforeach()
+
+add_library(unruly_drafter MODULE support/unruly_drafter.cu)
+target_link_libraries(unruly_drafter PRIVATE lockstep_flags)
 
 add_executable(selector_bench bench/selector_bench.cpp)
 target_link_libraries(selector_bench PRIVATE lockstep::launch lockstep::yardsticks)

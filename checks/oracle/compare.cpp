@@ -22,7 +22,7 @@ struct Field {
 };
 
 /// In the order in which one follows from another.
-std::optional<Field> first_wrong_field(const Pick& expected, const Pick& actual) {
+std::optional<Field> first_wrong_field(const Pick& expected, const Pick& actual, bool q_counts) {
   if (actual.error != expected.error) return Field{"error"};
   if (actual.ids.size() != expected.ids.size()) {
     return Field{"ids", std::min(actual.ids.size(), expected.ids.size())};
@@ -31,7 +31,7 @@ std::optional<Field> first_wrong_field(const Pick& expected, const Pick& actual)
     if (actual.ids[place] != expected.ids[place]) return Field{"ids", place};
   }
   const auto bits = [](float value) { return std::bit_cast<std::uint32_t>(value); };
-  for (std::size_t place = 0; place < expected.q.size(); ++place) {
+  for (std::size_t place = 0; q_counts && place < expected.q.size(); ++place) {
     if (bits(actual.q[place]) != bits(expected.q[place])) return Field{"q", place};
   }
   if (actual.token != expected.token) return Field{"tokens"};
@@ -44,20 +44,24 @@ std::optional<int> blame_candidates(const Comparison& comparison, int row, int p
   const std::int64_t previous = position == 0 ? comparison.inputs.rows[row].anchor
                                               : comparison.answer[row].picks[position - 1].token;
   const auto scores = comparison.oracle.scorer().scores(comparison.inputs, row, position, previous);
-  return owner_of_wrong_candidates(scores, comparison.split, picks[0].ids);
+  return owner_of_wrong_candidates(scores, comparison.split, picks[0].ids, Ties::lower_id);
 }
 
 }  // namespace
 
 std::optional<Finding> check_row(const Comparison& comparison, int row, bool was_sticky,
                                  bool exchange_failed) {
+  const Promise& promise = comparison.oracle.promise();
+  const bool q_counts =
+      promise.greedy_q != GreedyQ::anything || comparison.inputs.rows[row].temperature != 0;
   for (int position = 0; position < comparison.inputs.depth; ++position) {
     const std::array picks{comparison.drafts[0].at(row, position),
                            comparison.drafts[1].at(row, position)};
     if (exchange_failed && (picks[0].error != 0 || picks[1].error != 0)) break;
-    const Pick expected = expected_pick(comparison.answer, row, position, was_sticky);
-    const std::array wrong{first_wrong_field(expected, picks[0]),
-                           first_wrong_field(expected, picks[1])};
+    const Pick expected =
+        expected_pick(comparison.answer, row, position, was_sticky, promise.support);
+    const std::array wrong{first_wrong_field(expected, picks[0], q_counts),
+                           first_wrong_field(expected, picks[1], q_counts)};
     if (!wrong[0] && !wrong[1]) continue;
 
     const int shown = wrong[0] ? 0 : 1;

@@ -18,9 +18,9 @@ struct Comparison {
   int split;
 };
 
-/// The `oracle` check on a row: its earliest wrong position. Up to there both ranks chose the
-/// oracle's tokens, so each shard is scored from its owner's previous token. Later positions
-/// say nothing about blame, because the exchange spreads one rank's error to both.
+/// The `oracle` check on a row at `exact`: its earliest wrong position. Up to there both ranks
+/// chose the oracle's tokens, so each shard is scored from its owner's previous token. Later
+/// positions say nothing about blame, because the exchange spreads one rank's error to both.
 ///
 /// A failed exchange sets the error flag at a position that the contract leaves open, so with
 /// `exchange_failed` the comparison ends there.

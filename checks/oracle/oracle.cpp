@@ -16,19 +16,21 @@ RowAnswer Oracle::answer_row(const RoundInputs& inputs, int row) const {
     const std::vector<float> scores = scorer_.scores(inputs, row, position, previous);
     answer.invalidity = find_invalidity(scores);
     if (answer.invalidity) break;
-    previous = answer.picks.emplace_back(pick_from(scores, given, position)).token;
+    const double draw = draw_at(inputs, row, position);
+    previous =
+        answer.picks.emplace_back(pick_from(scores, given.temperature, draw, promise_)).token;
   }
   return answer;
 }
 
-Pick expected_pick(const Answer& answer, int row, int position, bool was_sticky) {
+Pick expected_pick(const Answer& answer, int row, int position, bool was_sticky, int support) {
   const bool live = row < std::ssize(answer);
   if (live && !was_sticky && position < std::ssize(answer[row].picks)) {
     return answer[row].picks[position];
   }
   return {.error = live ? 1 : 0,
-          .ids = std::vector<std::int64_t>(kOracleSupport),
-          .q = std::vector<float>(kOracleSupport)};
+          .ids = std::vector<std::int64_t>(support),
+          .q = std::vector<float>(support)};
 }
 
 }  // namespace lockstep

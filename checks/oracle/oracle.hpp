@@ -21,21 +21,25 @@ using Answer = std::vector<RowAnswer>;
 /// The contract, computed plainly and without shards. Any number of threads may share one.
 class Oracle {
  public:
-  explicit Oracle(const OracleModel& model) : vocab_size_(model.vocab_size), scorer_(model) {}
+  explicit Oracle(const OracleModel& model, const Promise& promise = {})
+      : vocab_size_(model.vocab_size), promise_(promise), scorer_(model) {}
 
   [[nodiscard]] Answer answer(const RoundInputs& inputs) const;
 
   [[nodiscard]] int vocab_size() const { return vocab_size_; }
+  [[nodiscard]] const Promise& promise() const { return promise_; }
   [[nodiscard]] const Scorer& scorer() const { return scorer_; }
 
  private:
   [[nodiscard]] RowAnswer answer_row(const RoundInputs& inputs, int row) const;
 
   int vocab_size_;
+  Promise promise_;
   Scorer scorer_;
 };
 
 /// What a rank must output at a position, whether the row is healthy, sticky or padding.
-Pick expected_pick(const Answer& answer, int row, int position, bool was_sticky);
+Pick expected_pick(const Answer& answer, int row, int position, bool was_sticky,
+                   int support = Promise().support);
 
 }  // namespace lockstep

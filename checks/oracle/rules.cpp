@@ -26,7 +26,7 @@ std::uint64_t weight(float best, float score, float temperature) {
   return p >> (fixed >> 24);
 }
 
-std::uint64_t draw(const RowInputs& row, int position) {
+std::uint64_t philox_draw(const RowInputs& row, int position) {
   constexpr std::uint64_t kLow = 0xFFFFFFFF;
   const std::uint64_t at = row.first_position + position;
   std::array counter{row.round & kLow, row.round >> 32, at & kLow, (at >> 32) ^ 0x50503301};
@@ -66,11 +66,12 @@ std::optional<Invalidity> find_invalidity(std::span<const float> scores) {
   return std::nullopt;
 }
 
-std::vector<std::int64_t> best_ids(std::span<const float> scores, int first, int end) {
+std::vector<std::int64_t> best_ids(std::span<const float> scores, int first, int end,
+                                   std::size_t count) {
   // An insertion sort. Ids arrive in ascending order, so a newcomer goes behind its equals.
   std::vector<std::int64_t> best;
   for (int id = first; id < end; ++id) {
-    if (best.size() == kOracleSupport) {
+    if (best.size() == count) {
       if (scores[id] <= scores[best.back()]) continue;
       best.pop_back();
     }
@@ -80,27 +81,37 @@ std::vector<std::int64_t> best_ids(std::span<const float> scores, int first, int
   return best;
 }
 
-Pick pick_from(std::span<const float> scores, const RowInputs& row, int position) {
-  Pick pick{.ids = best_ids(scores, 0, static_cast<int>(scores.size())),
-            .q = std::vector<float>(kOracleSupport)};
+double draw_at(const RoundInputs& inputs, int row, int position) {
+  if (!inputs.draws.empty()) return inputs.draws.at(std::size_t{1} * row * inputs.depth + position);
+  return static_cast<double>(philox_draw(inputs.rows[row], position)) / kAllTickets;
+}
+
+Pick pick_from(std::span<const float> scores, float temperature, double draw,
+               const Promise& promise) {
+  Pick pick{.ids = best_ids(scores, 0, static_cast<int>(scores.size()), promise.support),
+            .q = std::vector<float>(promise.support)};
   const std::int64_t best = pick.token = pick.ids.front();
-  std::ranges::sort(pick.ids);
-  if (row.temperature == 0) return pick;
+  if (promise.id_order == IdOrder::ascending) std::ranges::sort(pick.ids);
+  const auto place_of_best = std::ranges::find(pick.ids, best) - pick.ids.begin();
+  if (temperature == 0) {
+    if (promise.greedy_q == GreedyQ::one_hot) pick.q[place_of_best] = 1;
+    return pick;
+  }
 
   std::vector<std::uint64_t> tickets;
   for (const std::int64_t id : pick.ids) {
-    tickets.push_back(weight(scores[best], scores[id], row.temperature));
+    tickets.push_back(weight(scores[best], scores[id], temperature));
   }
   const std::uint64_t weights = std::reduce(tickets.begin(), tickets.end());
   for (std::uint64_t& share : tickets) share = share * kAllTickets / weights;
-  tickets[std::ranges::find(pick.ids, best) - pick.ids.begin()] +=
-      kAllTickets - std::reduce(tickets.begin(), tickets.end());
+  tickets[place_of_best] += kAllTickets - std::reduce(tickets.begin(), tickets.end());
   std::ranges::transform(tickets, pick.q.begin(), [](std::uint64_t share) {
     return static_cast<float>(share) / static_cast<float>(kAllTickets);
   });
 
   std::partial_sum(tickets.begin(), tickets.end(), tickets.begin());
-  pick.token = pick.ids[std::ranges::upper_bound(tickets, draw(row, position)) - tickets.begin()];
+  const auto ticket = static_cast<std::uint64_t>(draw * kAllTickets);
+  pick.token = pick.ids[std::ranges::upper_bound(tickets, ticket) - tickets.begin()];
   return pick;
 }
 

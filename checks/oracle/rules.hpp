@@ -14,8 +14,6 @@
 
 namespace lockstep {
 
-inline constexpr std::size_t kOracleSupport = 32;
-
 /// Why a row is invalid.
 struct Invalidity {
   std::string reason;
@@ -25,10 +23,15 @@ struct Invalidity {
 std::optional<Invalidity> find_invalidity(const RowInputs& row, int vocab_size);
 std::optional<Invalidity> find_invalidity(std::span<const float> scores);
 
-/// The best ids from `first` up to `end`, best first: kOracleSupport, or all if there are fewer.
-std::vector<std::int64_t> best_ids(std::span<const float> scores, int first, int end);
+/// The best `count` ids from `first` up to `end`, or all if there are fewer, best first.
+std::vector<std::int64_t> best_ids(std::span<const float> scores, int first, int end,
+                                   std::size_t count);
 
-/// The outputs at a position of a valid row.
-Pick pick_from(std::span<const float> scores, const RowInputs& row, int position);
+/// A position's draw, from 0 up to 1.
+double draw_at(const RoundInputs& inputs, int row, int position);
+
+/// The outputs at a position of a valid row, in the form that the promise gives them.
+Pick pick_from(std::span<const float> scores, float temperature, double draw,
+               const Promise& promise);
 
 }  // namespace lockstep

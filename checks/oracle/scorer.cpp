@@ -47,10 +47,14 @@ Scorer::Scorer(const OracleModel& model) : model_(model), bands_(arrange_in_band
 
 std::vector<float> Scorer::scores(const RoundInputs& inputs, int row, int position,
                                   std::int64_t previous) const {
+  std::vector<float> scores(model_.vocab_size);
+  if (inputs.wide_logits && model_.markov_rank == 0) {
+    inputs.wide_logits(row, position, scores);
+    return scores;
+  }
   std::vector<Bf16> logits(model_.vocab_size);
   inputs.logits(row, position, 0, logits);
   if (model_.markov_rank > 0) add_bias(logits, bias_after(previous)->data());
-  std::vector<float> scores(logits.size());
   std::ranges::transform(logits, scores.begin(), [](Bf16 score) { return widen(score); });
   return scores;
 }

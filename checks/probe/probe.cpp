@@ -1,6 +1,9 @@
 #include "checks/probe/probe.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <cstring>
 
 #include "base/error.hpp"
 
@@ -10,50 +13,64 @@ namespace {
 /// As an id, a probability or a flag, each is plainly wrong.
 std::uint8_t poison_of(int rank) { return rank == 0 ? 0xA5 : 0x5A; }
 
-std::size_t largest_slot(const std::vector<Layout>& layouts) {
-  return std::ranges::max(layouts, {}, &Layout::bytes).bytes();
-}
-
-std::vector<RingCopy> plan_copies(const std::vector<Watch>& watches, const Layout& layout) {
-  if (layout.entries().empty()) throw UsageError("the drafter names no tensor to check");
+std::vector<RingCopy> plan_copies(const std::vector<Watch>& watches, const PublishedRings& rings) {
+  const Layout results(watches);
+  const Layout inputs(watches, Part::inputs);
+  if (results.entries().empty()) throw UsageError("the drafter names no tensor to check");
   std::vector<RingCopy> copies;
-  auto entry = layout.entries().begin();
   for (const Watch& watch : watches) {
-    const std::size_t offset = watch.role == Role::scratch ? 0 : entry++->offset;
-    copies.push_back(
-        {static_cast<std::byte*>(watch.data), watch.spec.bytes(), offset, watch.rewritten});
+    if (watch.role == Role::constant) continue;
+    const std::size_t bytes = watch.spec.bytes();
+    RingCopy& copy = copies.emplace_back(RingCopy{
+        .tensor = static_cast<std::byte*>(watch.data),
+        .bytes = bytes,
+        .row_bytes = watch.by_row ? bytes / static_cast<std::size_t>(watch.spec.shape[0]) : 0,
+        .poisoned = watch.rewritten});
+    if (watch.role == Role::scratch) continue;
+    const bool is_input = watch.role == Role::input;
+    copy.kept = is_input ? rings.inputs : rings.results;
+    if (copy.kept.data != nullptr) {
+      copy.kept.data += (is_input ? inputs : results).find(watch.spec.name)->offset;
+    }
   }
   return copies;
 }
 
 }  // namespace
 
+std::size_t ProbeOptions::slot_bytes() const {
+  std::size_t bytes = 0;
+  for (const auto& watches : contexts) bytes = std::max(bytes, Layout(watches).bytes());
+  return bytes;
+}
+
 Probe::Probe(Device& device, Record recorder, const ProbeOptions& options)
     : device_(&device),
       record_(recorder),
       options_(options),
       layouts_(options.contexts.begin(), options.contexts.end()),
-      slot_bytes_(largest_slot(layouts_)),
-      ring_(device, options.slots * slot_bytes_),
+      slot_bytes_(options.slot_bytes()),
+      ring_(device, options.published ? 0 : options.slots * slot_bytes_),
       count_(device, 1),
       retired_(device, 1) {
-  for (std::size_t context = 0; context < layouts_.size(); ++context) {
-    const auto copies = plan_copies(options.contexts[context], layouts_[context]);
+  const PublishedRings rings =
+      options.published.value_or(PublishedRings{{ring_.data(), slot_bytes_, options.slots}});
+  for (const auto& watches : options.contexts) {
+    for (const Watch& watch : watches) require_reachable(device, watch);
+    const auto copies = plan_copies(watches, rings);
     jobs_.push_back({.copies = copies_.emplace_back(device, copies).data(),
                      .copy_count = static_cast<int>(copies.size()),
                      .largest_copy = std::ranges::max(copies, {}, &RingCopy::bytes).bytes,
-                     .ring = ring_.data(),
-                     .slot_bytes = slot_bytes_,
-                     .slots = options.slots,
+                     .ring = rings.results,
+                     .live_rows = options.live_rows,
                      .count = count_.data(),
                      .retired = retired_.data(),
                      .progress = options.progress,
+                     .published = options.published.has_value(),
                      .poison = poison_of(options.rank)});
   }
   reset();
 }
-
-void Probe::record(std::size_t context) { record_(*device_, jobs_.at(context)); }
 
 void Probe::reset() {
   ring_.clear();
@@ -79,10 +96,27 @@ std::vector<std::byte> Probe::collect(std::uint64_t first, std::size_t count) co
 
 std::vector<std::byte> Probe::peek(std::size_t context) const {
   std::vector<std::byte> slot(slot_bytes_);
-  for (const auto& [watch, offset] : layout(context).entries()) {
-    device_->download(slot.data() + offset, watch.data, watch.spec.bytes());
-  }
+  download_slot(*device_, layout(context), slot);
   return slot;
+}
+
+void require_reachable(const Device& device, const Watch& watch) {
+  const auto* data = static_cast<const std::byte*>(watch.data);
+  const std::size_t bytes = watch.spec.bytes();
+  if (bytes == 0 ||
+      (data != nullptr && device.can_reach(data) && device.can_reach(data + bytes - 1)))
+    return;
+  throw UsageError(fmt::format("'{}' is not in the memory of the {}, or is smaller than {}",
+                               watch.spec.name, device.stream() == nullptr ? "host" : "GPU",
+                               watch.spec.describe()));
+}
+
+void download_slot(Device& device, const Layout& layout, std::span<std::byte> slot) {
+  const SlotHeader header{0, SlotHeader::kAllRows};
+  std::memcpy(slot.data(), &header, sizeof(header));
+  for (const auto& [watch, offset] : layout.entries()) {
+    device.download(&slot[offset], watch.data, watch.spec.bytes());
+  }
 }
 
 }  // namespace lockstep

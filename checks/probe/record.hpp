@@ -3,35 +3,65 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "base/device.hpp"
+#include "base/portable.hpp"
 
 namespace lockstep {
+
+/// How a slot begins.
+struct SlotHeader {
+  static constexpr std::int64_t kAllRows = 0x7FFFFFFF;
+
+  std::uint64_t sequence;  ///< The number of rounds recorded up to and including this one.
+  std::int64_t live_rows;
+};
+
+/// Slots in device memory, of which round r has r % slots.
+struct Ring {
+  std::byte* data = nullptr;
+  std::size_t slot_bytes = 0;
+  std::size_t slots = 1;
+
+  [[nodiscard]] LOCKSTEP_HD std::byte* slot(std::uint64_t round) const {
+    return data + round % slots * slot_bytes;
+  }
+};
 
 /// What becomes of one tensor at the end of a round.
 struct RingCopy {
   std::byte* tensor = nullptr;
   std::size_t bytes = 0;
-  std::size_t offset = 0;  ///< In the slot; 0 for a tensor that is not kept.
+  std::size_t row_bytes = 0;  ///< 0 unless only its live rows are kept.
+  Ring kept;                  ///< From the tensor's place in slot 0. Null for one that is not kept.
   bool poisoned = false;
+
+  /// The bytes to copy. The rest are recorded as zeros.
+  [[nodiscard]] LOCKSTEP_HD std::size_t live_bytes(std::int64_t live_rows) const {
+    const std::size_t live = live_rows < 0 ? 0 : live_rows * row_bytes;
+    return row_bytes == 0 || live > bytes ? bytes : live;
+  }
 };
 
-/// Copies a round's tensors into the slot that `*count` picks, poisons them, and counts the round.
-/// Every pointer is the device's.
+/// Copies a round's tensors into the slots that `*count` picks, poisons them, and counts the
+/// round. Every pointer is the device's.
 struct RecordJob {
   const RingCopy* copies = nullptr;
   int copy_count = 0;
   std::size_t largest_copy = 0;
-  std::byte* ring = nullptr;
-  std::size_t slot_bytes = 0;
-  std::size_t slots = 0;
+  Ring ring;                                ///< It gets the header.
+  const std::int32_t* live_rows = nullptr;  ///< Optional.
   std::uint64_t* count = nullptr;
   unsigned* retired = nullptr;        ///< Blocks of this launch that have finished.
   std::uint64_t* progress = nullptr;  ///< Optional: a copy of `*count` that the host can see.
+  bool published = false;  ///< The host may read a slot as soon as `*progress` has passed it.
   std::uint8_t poison = 0;
+
+  [[nodiscard]] LOCKSTEP_HD SlotHeader next_header() const {
+    return {*count + 1, live_rows == nullptr ? SlotHeader::kAllRows : *live_rows};
+  }
 };
 
-/// Enqueues a job on the device's stream.
-using Record = void (*)(Device& device, const RecordJob& job);
+/// Enqueues a job on a stream.
+using Record = void (*)(void* stream, const RecordJob& job);
 
 Record host_recorder();
 /// Loads the kernel.

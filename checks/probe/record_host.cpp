@@ -1,3 +1,4 @@
+#include <atomic>
 #include <cstring>
 #include <span>
 
@@ -6,15 +7,22 @@
 namespace lockstep {
 
 Record host_recorder() {
-  return [](Device& /*device*/, const RecordJob& job) {
-    std::byte* slot = job.ring + *job.count % job.slots * job.slot_bytes;
+  return [](void* /*stream*/, const RecordJob& job) {
+    const std::uint64_t round = *job.count;
+    const SlotHeader header = job.next_header();
+    // A reader must not see these stores before it sees that the round before is over.
+    std::atomic_thread_fence(std::memory_order_release);
     for (const RingCopy& copy : std::span(job.copies, job.copy_count)) {
-      if (copy.offset != 0) std::memcpy(slot + copy.offset, copy.tensor, copy.bytes);
+      if (copy.kept.data != nullptr) {
+        const std::size_t live = copy.live_bytes(header.live_rows);
+        std::memcpy(copy.kept.slot(round), copy.tensor, live);
+        std::memset(copy.kept.slot(round) + live, 0, copy.bytes - live);
+      }
       if (copy.poisoned) std::memset(copy.tensor, job.poison, copy.bytes);
     }
-    const std::uint64_t count = ++*job.count;
-    std::memcpy(slot, &count, sizeof(count));
-    if (job.progress != nullptr) __atomic_store_n(job.progress, count, __ATOMIC_RELAXED);
+    std::memcpy(job.ring.slot(round), &header, sizeof(header));
+    *job.count = header.sequence;
+    if (job.progress != nullptr) __atomic_store_n(job.progress, header.sequence, __ATOMIC_RELEASE);
   };
 }
 

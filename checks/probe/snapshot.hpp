@@ -9,12 +9,15 @@
 #include <string_view>
 #include <vector>
 
+#include "checks/probe/record.hpp"
 #include "checks/probe/watch.hpp"
 
 namespace lockstep {
 
-/// Where the watched tensors of one context lie in a slot of the ring. A slot begins with the
-/// number of rounds recorded up to and including it.
+/// Which of a context's tensors a slot holds.
+enum class Part { results, inputs, constants };
+
+/// Where the watched tensors of one context lie in a slot of a ring, after its SlotHeader.
 class Layout {
  public:
   struct Entry {
@@ -22,12 +25,14 @@ class Layout {
     std::size_t offset;
   };
 
-  explicit Layout(const std::vector<Watch>& watches);
+  explicit Layout(const std::vector<Watch>& watches, Part part = Part::results);
 
   /// Scratch tensors have none.
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
+  /// Null if there is no such tensor.
+  [[nodiscard]] const Entry* find(std::string_view name) const;
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
-  /// Equal descriptions mean that two ranks can read each other's slots.
+  /// Equal descriptions mean that two ranks' slots can be compared.
   [[nodiscard]] std::string describe() const;
 
  private:
@@ -40,12 +45,15 @@ struct Snapshot {
   const Layout* layout = nullptr;
   std::span<const std::byte> slot;
 
-  [[nodiscard]] std::uint64_t sequence() const;
+  [[nodiscard]] SlotHeader header() const;
+  [[nodiscard]] std::uint64_t sequence() const { return header().sequence; }
   [[nodiscard]] TensorView view(const Layout::Entry& entry) const;
   [[nodiscard]] std::optional<TensorView> find(std::string_view name) const;
+  /// How many of a tensor's first elements count: all, or those of the live rows.
+  [[nodiscard]] std::size_t live_count(const Watch& watch) const;
 };
 
-/// By rank. Both have the same layout.
+/// By rank. Their layouts have the same description.
 using SnapshotPair = std::array<Snapshot, 2>;
 
 }  // namespace lockstep

@@ -1,19 +1,32 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
+#include <vector>
 
 #include "base/tensor.hpp"
+#include "checks/promise.hpp"
 
 namespace lockstep {
 
 /// What must hold for a tensor after every round.
 enum class Role {
-  zero,     ///< Every element is zero.
-  match,    ///< It has the same bits on both ranks.
-  advance,  ///< It matches, and every element is higher than after the round before.
-  note,     ///< Nothing. It is recorded to explain other findings.
-  scratch,  ///< Nothing. It is not recorded.
+  zero,      ///< Every element is zero.
+  match,     ///< It has the same bits on both ranks.
+  advance,   ///< It matches, and every element is higher than after the round before.
+  note,      ///< Nothing. It is recorded to explain other findings.
+  scratch,   ///< Nothing. It is not recorded.
+  input,     ///< Nothing. Its last values are kept, to explain findings and for the oracle.
+  constant,  ///< Nothing. It is read once, for the oracle.
 };
+
+inline constexpr std::array<std::string_view, 7> kRoleNames{"zero",    "match", "advance", "note",
+                                                            "scratch", "input", "constant"};
+
+constexpr std::string_view name_of(Role role) {
+  return kRoleNames.at(static_cast<std::size_t>(role));
+}
 
 /// A tensor in device memory that a Probe looks after.
 struct Watch {
@@ -24,6 +37,21 @@ struct Watch {
   bool rewritten = false;
   /// For Role::advance: the exact rise in a round, or 0 for any.
   std::uint64_t step = 0;
+  /// The first axis is rows, and those that are not live are recorded as zeros.
+  bool by_row = false;
+  /// For Role::input: each rank has its own part, so the ranks' need not be alike.
+  bool sharded = false;
+
+  /// Throws UsageError if a user's fields contradict each other.
+  void require_sound() const;
 };
+
+/// Whether the oracle reads a tensor of this name.
+bool is_contract_output(std::string_view name);
+
+/// Throws UsageError unless a user's tensors can be checked: their names differ, one has a role
+/// that can fail, and the promise finds the outputs that it is about. Below `exact`, padding rows
+/// may hold anything, so those outputs become `by_row`.
+void fit_to_promise(std::vector<Watch>& watches, const Promise& promise);
 
 }  // namespace lockstep

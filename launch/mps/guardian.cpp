@@ -12,6 +12,7 @@
 #include <fstream>
 
 #include "base/channel.hpp"
+#include "base/child.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "launch/process.hpp"
@@ -22,15 +23,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kControl = "nvidia-cuda-mps-control";
 constexpr Seconds kDaemonPatience{10};
 
 /// Why it did not start; empty if it did.
 std::string start_daemon() {
   try {
-    const auto status = wait_for_exit(spawn_detached({kControl, "-d"}), kDaemonPatience);
+    const auto status = wait_for_exit(spawn_detached({kMpsControl, "-d"}), kDaemonPatience);
     if (status == 0) return "";
-    return fmt::format("{} -d {}", kControl, status ? describe_exit(*status) : "hung");
+    return fmt::format("{} -d {}", kMpsControl, status ? describe_exit(*status) : "hung");
   } catch (const MachineError& error) {
     return error.what();
   }
@@ -52,7 +52,7 @@ void ask_daemon_to_quit(const fs::path& folder) {
   try {
     replace_file(folder / "quit", "quit\n");
     const Descriptor command(::open((folder / "quit").c_str(), O_RDONLY | O_CLOEXEC));
-    spawn_detached({kControl}, {{STDIN_FILENO, command.get()}});
+    spawn_detached({kMpsControl}, {{STDIN_FILENO, command.get()}});
   } catch (const Error&) {
     return;  // The caller kills what is left.
   }

@@ -7,6 +7,8 @@
 
 namespace lockstep {
 
+inline constexpr const char* kMpsControl = "nvidia-cuda-mps-control";
+
 /// The first argument that makes this program a guardian. The second is the daemon's folder.
 inline constexpr std::string_view kGuardianArgument = "--mps-guardian";
 /// How the name of that folder begins. The guardian removes it, and so takes no other.

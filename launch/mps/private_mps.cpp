@@ -8,6 +8,7 @@
 
 #include "base/channel.hpp"
 #include "base/error.hpp"
+#include "launch/embedding.hpp"
 #include "launch/mps/guardian.hpp"
 #include "launch/process.hpp"
 
@@ -19,11 +20,11 @@ namespace fs = std::filesystem;
 /// A FIFO that the guardian reads and the ranks hold open.
 fs::path lifeline_in(const fs::path& folder) { return folder / "ranks"; }
 
-/// The descriptor is never closed: the kernel does that when the process ends, in whatever way.
-void hold_lifeline(const fs::path& folder) {
-  if (::open(lifeline_in(folder).c_str(), O_RDWR | O_CLOEXEC) < 0) {
-    throw MachineError(with_errno("cannot open " + lifeline_in(folder).string()));
-  }
+/// A rank never closes it: the kernel does that when the process ends, in whatever way.
+int hold_lifeline(const fs::path& folder) {
+  const int lifeline = ::open(lifeline_in(folder).c_str(), O_RDWR | O_CLOEXEC);
+  if (lifeline < 0) throw MachineError(with_errno("cannot open " + lifeline_in(folder).string()));
+  return lifeline;
 }
 
 fs::path make_folder() {
@@ -37,23 +38,25 @@ fs::path make_folder() {
   return folder;
 }
 
-/// Once it is started, the guardian owns the folder. Returns its report.
-std::string start_guardian(const fs::path& folder) {
+/// Once it is started, the guardian owns the folder.
+PrivateMps start_guardian(const fs::path& folder) {
   ::mkfifo(lifeline_in(folder).c_str(), S_IRUSR | S_IWUSR);
-  hold_lifeline(folder);
+  PrivateMps mps{.folder = folder, .lifeline = hold_lifeline(folder)};
   const Descriptor lifeline(::open(lifeline_in(folder).c_str(), O_RDONLY | O_CLOEXEC));
   auto [report, guardians_end] = Channel::connected_pair();
-  spawn_detached({own_executable(), std::string(kGuardianArgument), folder},
-                 {{STDIN_FILENO, lifeline.get()}, {kGuardianReport, guardians_end.descriptor()}});
+  mps.guardian = spawn_detached(
+      own_command({std::string(kGuardianArgument), folder}),
+      {{STDIN_FILENO, lifeline.get()}, {kGuardianReport, guardians_end.descriptor()}});
   guardians_end.close();
-  return report.receive(Channel::kForever).value_or("its guardian died");
+  mps.failure = report.receive(Channel::kForever).value_or("its guardian died");
+  return mps;
 }
 
 PrivateMps start_guarded_daemon() {
   fs::path folder;
   try {
     folder = make_folder();
-    return {folder, start_guardian(folder)};
+    return start_guardian(folder);
   } catch (const MachineError& error) {
     std::error_code ignored;
     if (!folder.empty()) fs::remove_all(folder, ignored);
@@ -61,14 +64,33 @@ PrivateMps start_guarded_daemon() {
   }
 }
 
+/// A daemon numbers its GPUs anew, so an ordinal in this variable would mean another GPU.
+void make_visible(const std::vector<Gpu>& gpus) {
+  std::string visible = gpus[0].uuid;
+  for (const Gpu& gpu : gpus) {
+    if (gpu.uuid != gpus[0].uuid) visible += ',' + gpu.uuid;
+  }
+  ::setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
+}
+
 }  // namespace
+
+std::string PrivateMps::complaint(MpsUse use) const {
+  std::string words = "no MPS daemon could be started: " + failure;
+  if (use == MpsUse::on) throw MachineError(words + "; --mps auto runs without");
+  return words;
+}
+
+PrivateMps start_private_mps(const std::vector<Gpu>& gpus) {
+  make_visible(gpus);
+  PrivateMps mps = start_guarded_daemon();
+  if (mps.failure.empty()) point_at_mps_daemon(mps.folder);
+  return mps;
+}
 
 PrivateMps start_private_mps(const Pair& pair, const std::vector<Gpu>& gpus) {
   if (!pair.on_one_host()) return {.failure = "the ranks are on two hosts"};
-  // A daemon numbers its GPUs anew, so an ordinal in this variable would mean another GPU.
-  const std::string visible = gpus[0].uuid + (shares_gpu(gpus) ? "" : "," + gpus[1].uuid);
-  ::setenv("CUDA_VISIBLE_DEVICES", visible.c_str(), 1);
-
+  make_visible(gpus);
   const PrivateMps own = pair.rank() == 0 ? start_guarded_daemon() : PrivateMps{};
   const PrivateMps peers{pair.swap_text(own.folder.native()), pair.swap_text(own.failure)};
   const PrivateMps& mps = pair.rank() == 0 ? own : peers;

@@ -95,11 +95,10 @@ void PeerLine::announce(ExitCode code) {
   channel_.send(kExitCode + std::to_string(static_cast<int>(code)));
 }
 
-void PeerLine::part() {
-  constexpr Seconds kPatience{1};
+void PeerLine::part(Seconds patience) {
   channel_.send(std::string(1, kParting));
   while (!has_parted_) {
-    const auto message = channel_.receive(kPatience);
+    const auto message = channel_.receive(patience);
     if (!message) return;
     take_message(*message);
   }

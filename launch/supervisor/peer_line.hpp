@@ -31,7 +31,7 @@ class PeerLine {
   [[nodiscard]] std::optional<ExitCode> announcement() const { return announcement_; }
 
   /// Waits until the peer has cleaned up too. `mpirun` kills it soon after our first bad exit.
-  void part();
+  void part(Seconds patience);
 
  private:
   void connect();

@@ -10,6 +10,10 @@
 #include <cstdlib>
 #include <new>
 
+#include "base/child.hpp"
+#include "launch/embedding.hpp"
+#include "launch/mps/clients.hpp"
+#include "launch/mps/guardian.hpp"
 #include "launch/process.hpp"
 #include "rig/report/result_json.hpp"
 
@@ -100,7 +104,10 @@ void RankProcess::run_child(const RankMain& main, SupervisorLine line, pid_t par
   end_gently_on_signals(line.pulse(), parent);
   try {
     line.channel_.send(kConclusion + to_json(main(line)));
-    std::exit(0);
+    if (!embedding().is_active()) std::exit(0);
+    // An interpreter's libraries can't be taken down while it lives.
+    std::fflush(nullptr);
+    std::_Exit(0);
   } catch (const DeviceFault& fault) {
     line.channel_.send(kCrash + std::string(fault.what()));
   } catch (const Error& error) {
@@ -180,7 +187,12 @@ void RankProcess::stop() {
   pulse_->request_abort();
   ::kill(child_, SIGTERM);
   ::kill(child_, SIGCONT);
-  if (!wait_for_exit(child_, kTimeToLand)) {
+  const bool has_ended = wait_for_exit(child_, kTimeToLand / 3).has_value();
+  if (!has_ended && !awaited_removal_.empty()) {
+    point_at_mps_daemon(awaited_removal_);
+    terminate_mps_clients({child_});  // A user's kernel may not heed the abort word.
+  }
+  if (!has_ended && !wait_for_exit(child_, kTimeToLand * 2 / 3)) {
     ::kill(child_, SIGKILL);
     wait_for_exit(child_, Seconds(1));
   }

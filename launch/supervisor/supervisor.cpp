@@ -3,29 +3,20 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <optional>
 
 #include "base/file.hpp"
 #include "launch/console.hpp"
+#include "launch/interruption.hpp"
 #include "launch/mps/guardian.hpp"
 #include "launch/supervisor/peer_line.hpp"
 #include "launch/supervisor/run_folder.hpp"
 #include "rig/gate/baseline.hpp"
-#include "rig/report/text.hpp"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-
-volatile std::sig_atomic_t interrupted = 0;
-
-void note_interruptions() {
-  for (const int signal : {SIGTERM, SIGINT, SIGHUP})
-    std::signal(signal, [](int) { interrupted = 1; });
-  std::signal(SIGPIPE, SIG_IGN);  // A closed output must not cost the result.
-}
 
 Result final_result(Result result, Ending ending, Phase phase) {
   result.mark_run(Check::deadline);
@@ -55,11 +46,13 @@ class Supervisor {
 
   ExitCode run() {
     const ExitCode code = watch();
+    // A living peer may need all the time that a rank gets to end, before it prints the verdict.
+    const Seconds patience(peer_.is_alive() ? 10 : 1);
     rank_.stop();
     std::error_code ignored;
     wait_until([&] { return !fs::exists(rank_.awaited_removal(), ignored); },
                kDaemonTimeToQuit + Seconds(1));
-    peer_.part();
+    peer_.part(patience);
     return code;
   }
 
@@ -70,7 +63,8 @@ class Supervisor {
     while (true) {
       std::array<RankStatus, 2> ranks;
       RankStatus& ours = ranks.at(job_->rank) = rank_.poll(kMoment);
-      if (interrupted != 0 || ::getppid() != launcher_) ours.state = RankStatus::State::interrupted;
+      if (was_interrupted() || ::getppid() != launcher_)
+        ours.state = RankStatus::State::interrupted;
       ranks.at(1 - job_->rank) = peer_.trade(ours);
       if (const auto code = peer_.announcement()) return *code;
 
@@ -93,11 +87,7 @@ class Supervisor {
     }
     peer_.announce(result.exit_code);
     rank_.stop();
-    Console console(*job_);
-    if (!result.findings.empty() || result.verdict == Verdict::pass) {
-      console.print(describe_ending(result, file));
-    }
-    if (result.verdict == Verdict::error) print_error(result.error);
+    print_ending(Console(*job_), result, file);
     return result.exit_code;
   }
 
@@ -123,15 +113,10 @@ class Supervisor {
   ExitCode follow_remote_peer(const Result& result) {
     rank_.stop();
     constexpr Seconds kMoment{3};
-    if (result.exit_code == ExitCode::passed ||
-        wait_until([] { return interrupted != 0; }, kMoment)) {
+    if (result.exit_code == ExitCode::passed || wait_until(was_interrupted, kMoment)) {
       return result.exit_code;
     }
-    if (result.verdict == Verdict::error) {
-      print_error(result.error);
-    } else {
-      Console(*job_).print(describe_ending(result, {}));
-    }
+    print_ending(Console(*job_), result, {});
     return result.exit_code;
   }
 

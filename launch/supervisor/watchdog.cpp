@@ -49,7 +49,8 @@ std::optional<Ending> report_error(const Ranks& ranks, int rank) {
   const bool may_follow =
       unheard || (rank == 1 && other.state == State::running && !other.waits_for_peer);
   if (may_follow && failed.idle < Seconds(rank == 0 ? 1 : 3)) return std::nullopt;
-  return Ending{.error = Error(failed.code, (rank == 0 ? "" : "rank 1: ") + failed.detail)};
+  const bool is_plain = rank == 0 || failed.detail.find(" on rank 1") != std::string::npos;
+  return Ending{.error = Error(failed.code, (is_plain ? "" : "rank 1: ") + failed.detail)};
 }
 
 std::optional<Ending> find_hang(const Ranks& ranks, const TimeLimits& limits) {

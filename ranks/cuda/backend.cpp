@@ -3,12 +3,12 @@
 #include "base/cuda_device.hpp"
 #include "base/cuda_error.hpp"
 #include "base/error.hpp"
+#include "base/gpu.hpp"
 #include "kernels/cuda/selector.hpp"
 #include "ranks/cuda/graph.hpp"
 #include "ranks/cuda/ipc_link.hpp"
 #include "ranks/cuda/nccl_link.hpp"
 #include "ranks/cuda/word_stream.hpp"
-#include "ranks/gpu_census.hpp"
 
 namespace lockstep {
 namespace {
@@ -18,9 +18,7 @@ int ordinal_of(const std::string& uuid) {
   int count = 0;
   LOCKSTEP_CUDA(cudaGetDeviceCount(&count));
   for (int ordinal = 0; ordinal < count; ++ordinal) {
-    cudaDeviceProp properties{};
-    LOCKSTEP_CUDA(cudaGetDeviceProperties(&properties, ordinal));
-    if (format_uuid(std::as_bytes(std::span(properties.uuid.bytes))) == uuid) return ordinal;
+    if (identify_gpu(ordinal).uuid == uuid) return ordinal;
   }
   throw MachineError(uuid + " is no longer visible; check CUDA_VISIBLE_DEVICES");
 }
@@ -32,6 +30,7 @@ class CudaBackend final : public Backend {
         device_(ordinal_of(gpu.uuid)),
         shares_gpu_(gpu.shared),
         clusters_(gpu.clusters && has_clusters(device_)) {
+    configure_nccl(pair, gpu.shared);
     LOCKSTEP_CUDA(cudaHostRegister(&pair.pulse(), sizeof(Pulse), cudaHostRegisterMapped));
     void* mapped = nullptr;
     LOCKSTEP_CUDA(cudaHostGetDevicePointer(&mapped, &pair.pulse(), 0));
@@ -41,6 +40,7 @@ class CudaBackend final : public Backend {
 
   [[nodiscard]] BackendKind kind() const override { return BackendKind::cuda; }
   Device& device() override { return device_; }
+  [[nodiscard]] int ordinal() const override { return device_.ordinal(); }
   [[nodiscard]] PulseOnDevice pulse() const override {
     return {&pulse_->abort, &pulse_->rounds_recorded};
   }
@@ -51,7 +51,7 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Link> connect(LinkKind kind) override {
     if (kind == LinkKind::peer) return std::make_unique<IpcLink>(*pair_, device_);
-    if (kind == LinkKind::nccl) return std::make_unique<NcclLink>(*pair_, device_, shares_gpu_);
+    if (kind == LinkKind::nccl) return std::make_unique<NcclLink>(*pair_, device_);
     throw MachineError("the cuda backend has the links peer and nccl only");
   }
 

@@ -1,9 +1,13 @@
 #include "ranks/cuda/graph.hpp"
 
+#include <fmt/format.h>
+
+#include <exception>
 #include <memory>
 
 #include "base/cuda_device.hpp"
 #include "base/cuda_error.hpp"
+#include "base/error.hpp"
 
 namespace lockstep {
 namespace {
@@ -14,13 +18,21 @@ Graph record(cudaStream_t stream, const Work& work) {
   // Thread-local, because NCCL's threads make CUDA calls of their own meanwhile.
   LOCKSTEP_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
   cudaGraph_t graph = nullptr;
+  std::exception_ptr failure;
   try {
     work();
   } catch (...) {
-    if (cudaStreamEndCapture(stream, &graph) == cudaSuccess) cudaGraphDestroy(graph);
-    throw;
+    failure = std::current_exception();
   }
-  LOCKSTEP_CUDA(cudaStreamEndCapture(stream, &graph));
+  const cudaError_t ended = cudaStreamEndCapture(stream, &graph);
+  if (ended == cudaErrorStreamCaptureInvalidated || ended == cudaErrorStreamCaptureUnjoined) {
+    throw UsageError(fmt::format(
+        "the drafter's round can't be captured ({}): it must not allocate or synchronise, and any "
+        "other stream must join its own; --mode eager runs it as it is",
+        cudaGetErrorName(ended)));
+  }
+  if (failure) std::rethrow_exception(failure);
+  LOCKSTEP_CUDA(ended);
   return {graph, cudaGraphDestroy};
 }
 

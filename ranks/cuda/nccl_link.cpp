@@ -9,7 +9,6 @@
 #include "base/cuda_device.hpp"
 
 namespace lockstep {
-namespace {
 
 void configure_nccl(const Pair& pair, bool shares_gpu) {
   if (pair.on_one_host()) ::setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/0);
@@ -19,11 +18,8 @@ void configure_nccl(const Pair& pair, bool shares_gpu) {
   ::setenv("NCCL_NET", "Socket", 0);
 }
 
-}  // namespace
-
-NcclLink::NcclLink(const Pair& pair, Device& device, bool shares_gpu)
+NcclLink::NcclLink(const Pair& pair, Device& device)
     : GatherLink(LinkKind::nccl), pair_(&pair), device_(&device), nccl_(&NcclLibrary::load()) {
-  configure_nccl(pair, shares_gpu);
   NcclLibrary::UniqueId id{};
   if (pair.rank() == 0) nccl_->require(nccl_->get_unique_id(&id), "ncclGetUniqueId");
   const NcclLibrary::UniqueId theirs = pair.swap_value(id);

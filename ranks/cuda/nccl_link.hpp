@@ -9,14 +9,18 @@
 
 namespace lockstep {
 
+/// Sets the environment for any NCCL in this process: the link's, or a drafter's own.
+void configure_nccl(const Pair& pair, bool shares_gpu);
+
 /// The `nccl` link. NCCL waits for an absent peer until it is aborted, which happens here when
 /// the Pulse is.
 class NcclLink final : public GatherLink {
  public:
-  NcclLink(const Pair& pair, Device& device, bool shares_gpu);
+  NcclLink(const Pair& pair, Device& device);
   ~NcclLink() override;
 
   void all_gather(const void* mine, void* both, std::size_t bytes) override;
+  [[nodiscard]] void* nccl_communicator() const override { return communicator_; }
 
  private:
   void abort_when_asked(const std::stop_token& stop) const;

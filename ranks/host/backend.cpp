@@ -16,6 +16,7 @@ class HostBackend final : public Backend {
 
   [[nodiscard]] BackendKind kind() const override { return BackendKind::host; }
   Device& device() override { return device_; }
+  [[nodiscard]] int ordinal() const override { return -1; }
   [[nodiscard]] PulseOnDevice pulse() const override {
     return {&pair_->pulse().abort, &pair_->pulse().rounds_recorded};
   }

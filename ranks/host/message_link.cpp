@@ -7,11 +7,6 @@
 #include "kernels/exchange.hpp"
 
 namespace lockstep {
-namespace {
-
-constexpr int kTag = 1;  // Pair's own messages have 0.
-
-}  // namespace
 
 MessageLink::MessageLink(const Pair& pair, std::chrono::nanoseconds patience)
     : GatherLink(LinkKind::mpi), pair_(&pair), patience_(patience) {
@@ -21,12 +16,13 @@ MessageLink::MessageLink(const Pair& pair, std::chrono::nanoseconds patience)
 
 void MessageLink::all_gather(const void* mine, void* both, std::size_t bytes) {
   const auto half = [&](int rank) { return static_cast<std::byte*>(both) + rank * bytes; };
-  std::memcpy(half(pair_->rank()), mine, bytes);
+  std::memmove(half(pair_->rank()), mine, bytes);
   if (broken_) return;
 
   outgoing_.assign(half(pair_->rank()), half(pair_->rank()) + bytes);
   incoming_.resize(bytes);
   std::array<MPI_Request, 2> requests{};
+  constexpr auto kTag = static_cast<int>(Pair::Topic::link);
   const auto count = static_cast<int>(bytes);
   MPI_Irecv(incoming_.data(), count, MPI_BYTE, pair_->peer(), kTag, pair_->communicator(),
             requests.data());

@@ -24,7 +24,8 @@ void require_comparable(const Baseline& recorded, const Matrix& matrix) {
     shares_a_case = true;
     if (before->inputs != sign_inputs(matrix, one)) {
       refuse(fmt::format(
-          "its {} had another seed, file, vocabulary, Markov rank or number of rounds", one.name));
+          "its {} had another seed, file, vocabulary, Markov rank or number of rounds{}", one.name,
+          matrix.drafter.promise.level == PromiseLevel::exact ? "" : ", or another split"));
     }
     if (!std::ranges::equal(before->outputs, plan_signatures(one.rounds), has_same_rounds)) {
       refuse(fmt::format("its {} does not list each round once", one.name));

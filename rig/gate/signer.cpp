@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "base/error.hpp"
+
 namespace lockstep {
 
 std::vector<Signature> plan_signatures(std::int64_t rounds) {
@@ -20,6 +22,8 @@ std::string sign_inputs(const Matrix& matrix, const Case& of) {
   std::string terms = fmt::format("{} {} {} {} {} {}", of.workload, of.rounds, of.vocab_size,
                                   of.columns, of.markov->rank, matrix.input_fingerprint);
   for (const auto [batch, depth] : of.shapes) terms += fmt::format(" {}x{}", batch, depth);
+  if (matrix.drafter.promise.level != PromiseLevel::exact)
+    terms += fmt::format(" at {}", of.splits.front());
 
   // Made-up values follow from the seed and the generator, and a sample shows a change in either.
   const RoundInputs inputs = of.inputs(0);
@@ -37,6 +41,13 @@ std::string sign_inputs(const Matrix& matrix, const Case& of) {
   digest.add(std::as_bytes(std::span(of.markov->out).first(of.markov->rank)));
   digest.add(std::as_bytes(std::span(&matrix.seed, 1)));
   return digest.finish();
+}
+
+void require_something_to_sign(const Layout& layout) {
+  if (std::ranges::none_of(layout.entries(),
+                           [](const auto& entry) { return entry.watch.role == Role::match; })) {
+    throw UsageError("--baseline compares tensors with the role match, and the drafter has none");
+  }
 }
 
 void Signer::add_round(const Snapshot& snapshot) {

@@ -15,8 +15,12 @@ namespace lockstep {
 /// that a soak's baseline stays small.
 std::vector<Signature> plan_signatures(std::int64_t rounds);
 
-/// Covers what decides a case's outputs, and so not its splits, links, modes or epochs.
+/// Covers what decides a case's outputs, and so not its links, modes or epochs, nor at `exact` its
+/// splits.
 std::string sign_inputs(const Matrix& matrix, const Case& of);
+
+/// Throws UsageError if every signature of such rounds would be the same.
+void require_something_to_sign(const Layout& layout);
 
 /// Signs the must-match tensors of a case's rounds.
 class Signer {

@@ -70,6 +70,8 @@ std::vector<JunitTest> junit_tests(const Result& result) {
     test.fail_for(take_findings(findings, one.name));
     tests.push_back(test);
   }
+  for (const auto& [name, reason] : result.cases_skipped)
+    tests.push_back({"cases", name, 0, "skipped", reason});
   JunitTest pair{"run", "pair", 0, result.verdict == Verdict::error ? "error" : "", result.error};
   pair.fail_for(findings);
   tests.push_back(pair);

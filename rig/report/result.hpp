@@ -10,7 +10,9 @@
 #include "base/error.hpp"
 #include "checks/finding.hpp"
 #include "kernels/problem.hpp"
+#include "ranks/claims.hpp"
 #include "ranks/gpu_census.hpp"
+#include "rig/workloads/matrix.hpp"
 
 namespace lockstep {
 
@@ -59,7 +61,10 @@ struct Result {
   std::vector<std::string> modes;
   std::uint64_t seed = 0;
 
+  std::optional<Claims> drafter;  ///< Empty for an engine, and until it is loaded.
+
   std::vector<CaseResult> cases;
+  std::vector<SkippedCase> cases_skipped;
   std::vector<Check> checks_run;
   std::vector<SkippedCheck> checks_skipped;
   std::vector<std::string> not_checked;  ///< What even a pass says nothing about.
@@ -67,6 +72,9 @@ struct Result {
   Findings findings;  ///< Earliest first.
 
   [[nodiscard]] std::int64_t rounds_checked() const;
+
+  /// Whether there is more to tell than an error.
+  [[nodiscard]] bool has_ending() const { return !findings.empty() || verdict == Verdict::pass; }
 
   void mark_run(Check check);
   void mark_skipped(Check check, std::string reason);

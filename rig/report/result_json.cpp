@@ -2,82 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
-#include "base/table.hpp"
+#include "checks/json.hpp"
 
 namespace lockstep {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-/// Paths and tensor names are the user's, and need not be UTF-8.
-std::string dump(const Json& json, int indent) {
-  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
-}
-
-/// A number where JSON has one that reads the same; NaN and the like stay text.
-Json number_or_text(const std::string& text) {
-  Json number = Json::parse(text, nullptr, /*allow_exceptions=*/false);
-  return number.is_number() && number.dump() == text ? number : Json(text);
-}
-
-template <class T>
-Json list_of(const std::vector<T>& items, const auto& convert) {
-  Json list = Json::array();
-  for (const T& item : items) list.push_back(convert(item));
-  return list;
-}
-
-template <class Convert>
-auto items_of(const Json& list, const Convert& convert) {
-  std::vector<std::invoke_result_t<Convert, Json>> items;
-  for (const Json& item : list) items.push_back(convert(item));
-  return items;
-}
-
-Check read_check(const Json& name) {
-  return row_named(kChecks, name.get<std::string>(), "check").check;
-}
-
 Verdict read_verdict(const Json& name) {
   return value_named<Verdict>(kVerdictNames, name.get<std::string>(), "verdict");
-}
-
-Json write_finding(const Finding& finding) {
-  Json json{{"check", name_of(finding.check)}, {"message", finding.message}};
-  if (!finding.case_name.empty()) json["case"] = finding.case_name;
-  if (!finding.variant.empty()) json["variant"] = finding.variant;
-  if (finding.rank) json["rank"] = *finding.rank;
-  if (finding.round) json["round"] = *finding.round;
-  if (finding.row) json["row"] = *finding.row;
-  if (finding.position) json["position"] = *finding.position;
-  if (!finding.tensor.empty()) json["tensor"] = finding.tensor;
-  if (!finding.expected.empty()) json["expected"] = number_or_text(finding.expected);
-  if (!finding.actual.empty()) json["actual"] = number_or_text(finding.actual);
-  return json;
-}
-
-Finding read_finding(const Json& json) {
-  const auto text = [&json](const char* key) {
-    const Json value = json.value(key, Json(""));
-    return value.is_string() ? value.get<std::string>() : value.dump();
-  };
-  const auto number = [&json]<class T>(const char* key, std::optional<T>& value) {
-    if (json.contains(key)) value = json[key].get<T>();
-  };
-  Finding finding{.check = read_check(json.at("check")),
-                  .message = text("message"),
-                  .case_name = text("case"),
-                  .variant = text("variant"),
-                  .tensor = text("tensor"),
-                  .expected = text("expected"),
-                  .actual = text("actual")};
-  number("rank", finding.rank);
-  number("round", finding.round);
-  number("row", finding.row);
-  number("position", finding.position);
-  return finding;
 }
 
 Json write_case(const CaseResult& one) {
@@ -124,6 +55,9 @@ std::string to_json(const Result& result) {
   const auto write_skipped = [](const SkippedCheck& skipped) {
     return Json{{"check", name_of(skipped.check)}, {"reason", skipped.reason}};
   };
+  const auto write_skipped_case = [](const SkippedCase& skipped) {
+    return Json{{"case", skipped.name}, {"reason", skipped.reason}};
+  };
   Json json{
       {"schema", fmt::format("{}{}", kResultSchemaName, kResultSchemaVersion)},
       {"verdict", name_of(result.verdict)},
@@ -135,6 +69,7 @@ std::string to_json(const Result& result) {
       {"mps", result.mps},
       {"clusters", result.clusters},
       {"seed", result.seed},
+      {"drafter", result.drafter ? Json::parse(result.drafter->to_json()) : Json()},
       {"rounds_checked", result.rounds_checked()},
       {"findings", list_of(result.findings, write_finding)},
       {"checks_run", list_of(result.checks_run, [](Check check) { return name_of(check); })},
@@ -142,6 +77,7 @@ std::string to_json(const Result& result) {
       {"not_checked", result.not_checked},
       {"notes", result.notes},
       {"cases", list_of(result.cases, write_case)},
+      {"cases_skipped", list_of(result.cases_skipped, write_skipped_case)},
   };
   if (!result.why_host.empty()) json["why_host"] = result.why_host;
   if (!result.error.empty()) json["error"] = result.error;
@@ -154,29 +90,30 @@ Result result_from_json(std::string_view text) {
   const auto read_skipped = [](const Json& skipped) {
     return SkippedCheck{read_check(skipped.at("check")), skipped.at("reason")};
   };
-  return {.verdict = read_verdict(json.at("verdict")),
-          .exit_code = static_cast<ExitCode>(json.at("exit_code").get<int>()),
-          .error = json.value("error", ""),
-          .backend = json.at("backend").is_null() ? "" : json["backend"].get<std::string>(),
-          .why_host = json.value("why_host", ""),
-          .gpus = items_of(json.at("gpus"), read_gpu),
-          .mps = json.at("mps"),
-          .clusters = json.at("clusters"),
-          .links = json.at("links"),
-          .modes = json.at("modes"),
-          .seed = json.at("seed"),
-          .cases = items_of(json.at("cases"), read_case),
-          .checks_run = items_of(json.at("checks_run"), read_check),
-          .checks_skipped = items_of(json.at("checks_skipped"), read_skipped),
-          .not_checked = json.at("not_checked"),
-          .notes = json.at("notes"),
-          .findings = items_of(json.at("findings"), read_finding)};
-}
-
-std::string to_json(const Findings& findings) { return dump(list_of(findings, write_finding), -1); }
-
-Findings findings_from_json(std::string_view text) {
-  return items_of(Json::parse(text), read_finding);
+  const auto read_skipped_case = [](const Json& skipped) {
+    return SkippedCase{skipped.at("case"), skipped.at("reason")};
+  };
+  const Json drafter = json.value("drafter", Json());
+  return {
+      .verdict = read_verdict(json.at("verdict")),
+      .exit_code = static_cast<ExitCode>(json.at("exit_code").get<int>()),
+      .error = json.value("error", ""),
+      .backend = json.at("backend").is_null() ? "" : json["backend"].get<std::string>(),
+      .why_host = json.value("why_host", ""),
+      .gpus = items_of(json.at("gpus"), read_gpu),
+      .mps = json.at("mps"),
+      .clusters = json.at("clusters"),
+      .links = json.at("links"),
+      .modes = json.at("modes"),
+      .seed = json.at("seed"),
+      .drafter = drafter.is_null() ? std::nullopt : std::optional(Claims::from_json(dump(drafter))),
+      .cases = items_of(json.at("cases"), read_case),
+      .cases_skipped = items_of(json.value("cases_skipped", Json::array()), read_skipped_case),
+      .checks_run = items_of(json.at("checks_run"), read_check),
+      .checks_skipped = items_of(json.at("checks_skipped"), read_skipped),
+      .not_checked = json.at("not_checked"),
+      .notes = json.at("notes"),
+      .findings = items_of(json.at("findings"), read_finding)};
 }
 
 bool is_result_json(std::string_view text) {

@@ -1,34 +1,27 @@
 #include "rig/report/saved_outputs.hpp"
 
-#include "base/error.hpp"
-
 namespace lockstep {
 namespace {
 
-std::vector<TensorSpec> outputs_of(const Case& of) {
-  const auto [batch, depth] = of.shapes.front();
-  const Extents cells{of.rounds, batch, depth};
-  const Extents supports{of.rounds, batch, depth, kSupport};
-  return {{"tokens", DType::i32, cells},
-          {"ids", DType::i32, supports},
-          {"q", DType::f32, supports},
-          {"error", DType::i32, cells}};
+std::vector<TensorSpec> outputs_in(const Layout& layout, std::int64_t rounds) {
+  std::vector<TensorSpec> outputs;
+  for (const auto& [watch, offset] : layout.entries()) {
+    if (watch.role != Role::match && watch.spec.name != "error") continue;
+    Extents& shape = outputs.emplace_back(watch.spec).shape;
+    shape.insert(shape.begin(), rounds);
+  }
+  return outputs;
 }
 
 }  // namespace
 
-SavedOutputs::SavedOutputs(const std::filesystem::path& path, const Case& of)
-    : tensors_(outputs_of(of)), writer_(path, tensors_) {}
+SavedOutputs::SavedOutputs(const std::filesystem::path& path, const Layout& layout,
+                           std::int64_t rounds)
+    : tensors_(outputs_in(layout, rounds)), writer_(path, tensors_) {}
 
 void SavedOutputs::add_round(const Snapshot& snapshot) {
-  for (const auto& [name, type, shape] : tensors_) {
-    const auto tensor = snapshot.find(name);
-    if (!tensor || tensor->spec->type != type ||
-        tensor->spec->shape != Extents(shape.begin() + 1, shape.end())) {
-      throw UsageError("--save needs the contract's '" + name + "', which this drafter lacks");
-    }
-    writer_.append(name, tensor->data);
-  }
+  for (const TensorSpec& tensor : tensors_)
+    writer_.append(tensor.name, snapshot.find(tensor.name).value().data);
 }
 
 }  // namespace lockstep

@@ -17,10 +17,9 @@ std::string fenced(const std::string& lines) {
 }  // namespace
 
 std::string to_markdown(const Result& result) {
-  std::string words = result.verdict == Verdict::error ? result.error + '\n' : "";
-  if (!result.findings.empty() || result.verdict == Verdict::pass) {
-    words += describe_ending(result, {}).substr(1);
-  }
+  std::string words = describe_drafter(result);
+  if (result.verdict == Verdict::error) words += result.error + '\n';
+  if (result.has_ending()) words += describe_ending(result, {}).substr(1);
   std::string text = fmt::format("## Lockstep: {}\n\n{}", name_of(result.verdict), fenced(words));
   if (!result.cases.empty())
     text += "\n| case | verdict | rounds checked | seconds |\n|---|---|--:|--:|\n";
@@ -29,6 +28,8 @@ std::string to_markdown(const Result& result) {
         fmt::format("| {} | {} | {} | {:.2f} |\n", one.name,
                     one.verdict ? name_of(*one.verdict) : kNotRun, one.rounds_checked, one.seconds);
   }
+  for (const SkippedCase& skipped : result.cases_skipped)
+    text += fmt::format("| {} | skipped | | |\n", skipped.name);
   return text;
 }
 

@@ -3,14 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <vector>
+
+#include "base/number.hpp"
 
 namespace lockstep {
 namespace {
-
-std::string counted(std::int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string describe_gpus(const Result& result) {
   const auto& gpus = result.gpus;
@@ -22,20 +21,16 @@ std::string describe_gpus(const Result& result) {
   return fmt::format("two GPUs ({} and {}){}", gpus[0].name, gpus[1].name, mps);
 }
 
-/// Such as "round 7, row 2, position 0, rank 1".
-std::string describe_place(const Finding& finding) {
-  std::vector<std::string> parts;
-  if (finding.round) parts.push_back(fmt::format("round {}", *finding.round));
-  if (finding.row) parts.push_back(fmt::format("row {}", *finding.row));
-  if (finding.position) parts.push_back(fmt::format("position {}", *finding.position));
-  if (finding.rank) parts.push_back(fmt::format("rank {} at fault", *finding.rank));
-  return fmt::to_string(fmt::join(parts, ", "));
-}
-
 std::string describe_gaps(const Result& result) {
   std::vector<std::string> gaps = result.not_checked;
-  for (const auto& [check, reason] : result.checks_skipped) {
-    gaps.push_back(fmt::format("{} ({})", name_of(check), reason));
+  std::set<std::string> reasons;
+  for (const SkippedCheck& first : result.checks_skipped) {
+    if (!reasons.insert(first.reason).second) continue;
+    std::vector<std::string_view> names;
+    for (const auto& [check, reason] : result.checks_skipped) {
+      if (reason == first.reason) names.push_back(name_of(check));
+    }
+    gaps.push_back(fmt::format("{} ({})", fmt::join(names, ", "), first.reason));
   }
   return gaps.empty() ? "" : fmt::format("Not checked: {}.\n", fmt::join(gaps, "; "));
 }
@@ -54,6 +49,16 @@ std::string describe_setting(const Result& result) {
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
+std::string describe_drafter(const Result& result) {
+  if (!result.drafter || result.drafter->source.empty()) return "";
+  const Claims& drafter = *result.drafter;
+  std::string text = fmt::format("drafter {} (SHA-256 {:.12}) promises {}\n", drafter.name,
+                                 drafter.sha256, drafter.promise.describe());
+  for (const auto& [name, reason] : result.cases_skipped)
+    text += fmt::format("skip  {}: {}\n", name, reason);
+  return text;
+}
+
 std::string describe_case(const Result& result, const CaseResult& one) {
   std::size_t width = 0;
   for (const CaseResult& other : result.cases) width = std::max(width, other.name.size());
@@ -68,29 +73,6 @@ std::string describe_case(const Result& result, const CaseResult& one) {
     if (first->round) line += fmt::format(" in round {}", *first->round);
   }
   return line + '\n';
-}
-
-std::string describe_findings(const Findings& findings) {
-  std::string text;
-  std::string last_heading;
-  int left_out = 0;
-  for (const Finding& finding : findings) {
-    // A hang is why the run stopped, whichever case it came in.
-    if (finding.case_name != findings.front().case_name && finding.check != Check::deadline) {
-      ++left_out;
-      continue;
-    }
-    std::string heading = finding.case_name;
-    if (!finding.variant.empty()) heading += fmt::format(" ({})", finding.variant);
-    const std::string place = describe_place(finding);
-    heading += heading.empty() || place.empty() ? place : ", " + place;
-    if (heading != last_heading) text += heading + ":\n";
-    last_heading = heading;
-    text += fmt::format("  {:<9}{}\n", name_of(finding.check), finding.message);
-  }
-  if (left_out > 0)
-    text += fmt::format("Later cases have {}.\n", counted(left_out, "more finding"));
-  return text;
 }
 
 std::string describe_ending(const Result& result, const std::filesystem::path& result_file) {

@@ -5,7 +5,6 @@
 #include "base/parallel.hpp"
 #include "checks/flags.hpp"
 #include "rig/agreement.hpp"
-#include "rig/report/result_json.hpp"
 
 namespace lockstep {
 namespace {
@@ -34,12 +33,14 @@ CaseRun::CaseRun(const Setting& setting, const Case& of, const Oracle& oracle)
   prepare_variants();
   if (!layouts_agree()) return;
   for (const auto& variant : variants_) {
+    slots_ = std::min(slots_, variant->slots());
     variant->make_ready();
     History& history = histories_.emplace_back();
     for (std::size_t shape = 0; shape < of.shapes.size(); ++shape) {
       history.remember(variant->snapshots(variant->peek(shape), 0, shape));
     }
   }
+  draws_.resize(variants_.size());
   is_ready_ = true;
 }
 
@@ -78,9 +79,26 @@ void CaseRun::run_window(const Observer& observer) {
   const Rounds rounds = follow_state(windows, end);
   judge(rounds);
   for (const auto& observations : rounds) observer(observations.front().pair);
-  checks_run_.merge(checks_that_apply(rounds.front().front().pair[0]));
-  if (variants_.size() > 1) checks_run_.insert(Check::baseline);
+  const Promise& promise = oracle_->promise();
+  checks_run_.merge(checks_that_apply(rounds.front().front().pair[0], promise));
+  for (std::size_t which = 0; which < variants_.size(); ++which) {
+    if (baseline_for(rounds.front(), which, promise) != nullptr)
+      checks_run_.insert(Check::baseline);
+  }
   next_round_ = end;
+  if (end == case_->rounds) test_draws();
+}
+
+/// Each variant is tested alone, since they may share their random numbers, and so may cases.
+void CaseRun::test_draws() {
+  for (std::size_t which = 0; which < variants_.size(); ++which) {
+    auto finding =
+        draws_[which].verdict(setting_->false_alarm_rate / static_cast<double>(variants_.size()));
+    if (!finding) continue;
+    finding->round = case_->rounds - 1;
+    finding->variant = variants_[which]->name();
+    keep_earliest(findings_, {*finding});
+  }
 }
 
 /// The part of checking that must go round by round. It is cheap, so both ranks do all of it.
@@ -89,7 +107,8 @@ CaseRun::Rounds CaseRun::follow_state(const std::vector<Window>& windows, std::i
   for (std::size_t index = 0; index < rounds.size(); ++index) {
     const std::int64_t round = next_round_ + static_cast<std::int64_t>(index);
     const std::size_t shape = case_->shape_of(round);
-    has_selected_ = has_selected_ || case_->inputs(round).live_rows > 0;
+    const RoundInputs inputs = case_->inputs(round);
+    has_selected_ = has_selected_ || inputs.live_rows > 0;
     for (std::size_t which = 0; which < variants_.size(); ++which) {
       const Variant& variant = *variants_[which];
       History& history = histories_[which];
@@ -101,6 +120,8 @@ CaseRun::Rounds CaseRun::follow_state(const std::vector<Window>& windows, std::i
         keep_earliest(findings_, {*finding});
       }
       history.remember(pair);
+      if (oracle_->promise().level == PromiseLevel::sampled)
+        draws_[which].add(Draft::in(pair[0]).value(), inputs);
       for (int row = 0; row < case_->shapes[shape].batch; ++row) {
         if (exchange_failed(pair, row)) links_are_sound_ = false;
       }

@@ -9,6 +9,7 @@
 
 #include "checks/history.hpp"
 #include "checks/judge.hpp"
+#include "checks/oracle/draw_test.hpp"
 #include "rig/rounds/variant.hpp"
 
 namespace lockstep {
@@ -32,6 +33,8 @@ class CaseRun {
   [[nodiscard]] bool can_go_on() const { return is_ready_ && next_round_ < case_->rounds; }
   [[nodiscard]] std::size_t window_rounds() const { return slots_; }
   [[nodiscard]] std::vector<std::string> variant_names() const;
+  /// Of the first variant's first shape.
+  [[nodiscard]] const Layout& layout() const { return variants_.front()->layout(0); }
   /// Each check's earliest.
   [[nodiscard]] const Findings& findings() const { return findings_; }
   /// Those that have had something to look at.
@@ -48,6 +51,7 @@ class CaseRun {
   [[nodiscard]] bool layouts_agree();
   [[nodiscard]] Rounds follow_state(const std::vector<Window>& windows, std::int64_t end);
   void judge(const Rounds& rounds);
+  void test_draws();
 
   const Setting* setting_;
   const Case* case_;
@@ -55,6 +59,7 @@ class CaseRun {
   std::size_t slots_;
   std::vector<std::unique_ptr<Variant>> variants_;
   std::vector<History> histories_;
+  std::vector<DrawTest> draws_;
   std::int64_t next_round_ = 0;
   Findings findings_;
   bool is_ready_ = false;

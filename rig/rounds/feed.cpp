@@ -27,7 +27,8 @@ Feed::Feed(Device& device, Feeder feeder, Case fed, int first_column, int end_co
       live_rows_(*device_, 1),
       temperature_(*device_, largest_.batch),
       keys_(*device_, largest_.batch),
-      anchor_(*device_, largest_.batch) {}
+      anchor_(*device_, largest_.batch),
+      draws_(*device_, largest_.cells()) {}
 
 std::size_t Feed::slot_bytes(const Case& fed) {
   const std::size_t logits = fed.largest().cells() * round_up(fed.columns, kCacheLineColumns);
@@ -38,6 +39,12 @@ std::size_t Feed::slot_bytes(const Case& fed) {
 Inputs Feed::inputs() const {
   return {logits_.data(),      stride_,      live_rows_.data(),
           temperature_.data(), keys_.data(), anchor_.data()};
+}
+
+const void* Feed::add_input(const OwnInput& input, std::uint64_t seed) {
+  NoiseJob job = NoiseJob::plan(input, seed);
+  job.data = own_inputs_.emplace_back(*device_, job.count * job.element_bytes).data();
+  return noise_.emplace_back(job).data;
 }
 
 void Feed::stage(std::int64_t first, std::int64_t end) {
@@ -67,21 +74,27 @@ void Feed::stage_logits(const RoundInputs& inputs, std::size_t slot) {
 }
 
 void Feed::enqueue(Shape shape, const std::uint64_t* round) const {
-  feeder_(*device_, {.shape = shape,
-                     .largest = largest_,
-                     .first_column = first_column_,
-                     .stride = stride_,
-                     .round = round,
-                     .slots = staged_live_rows_.size(),
-                     .staged_live_rows = staged_live_rows_.data(),
-                     .staged_rows = staged_rows_.data(),
-                     .staged_logits = staged_logits_.size() > 0 ? staged_logits_.data() : nullptr,
-                     .recipe = case_.source->recipe().value_or(LogitRecipe{}),
-                     .logits = logits_.data(),
-                     .live_rows = live_rows_.data(),
-                     .temperature = temperature_.data(),
-                     .keys = keys_.data(),
-                     .anchor = anchor_.data()});
+  for (NoiseJob job : noise_) {
+    job.round = round;
+    feeder_.add_noise(*device_, job);
+  }
+  feeder_.feed(*device_,
+               {.shape = shape,
+                .largest = largest_,
+                .first_column = first_column_,
+                .stride = stride_,
+                .round = round,
+                .slots = staged_live_rows_.size(),
+                .staged_live_rows = staged_live_rows_.data(),
+                .staged_rows = staged_rows_.data(),
+                .staged_logits = staged_logits_.size() > 0 ? staged_logits_.data() : nullptr,
+                .recipe = case_.source->recipe().value_or(LogitRecipe{}),
+                .logits = logits_.data(),
+                .live_rows = live_rows_.data(),
+                .temperature = temperature_.data(),
+                .keys = keys_.data(),
+                .anchor = anchor_.data(),
+                .draws = draws_.data()});
 }
 
 }  // namespace lockstep

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <vector>
 
 #include "rig/rounds/feed_job.hpp"
 #include "rig/workloads/case.hpp"
@@ -20,6 +21,9 @@ class Feed {
   static std::size_t slot_bytes(const Case& fed);
 
   [[nodiscard]] Inputs inputs() const;
+  [[nodiscard]] const float* draws() const { return draws_.data(); }
+  /// Returns the address of this rank's part.
+  const void* add_input(const OwnInput& input, std::uint64_t seed);
 
   /// Uploads what the device can't make itself, for up to `slots` rounds.
   void stage(std::int64_t first, std::int64_t end);
@@ -46,6 +50,9 @@ class Feed {
   DeviceArray<float> temperature_;
   DeviceArray<Keys> keys_;
   DeviceArray<std::int32_t> anchor_;
+  DeviceArray<float> draws_;
+  std::vector<NoiseJob> noise_;
+  std::vector<DeviceArray<std::byte>> own_inputs_;
 };
 
 }  // namespace lockstep

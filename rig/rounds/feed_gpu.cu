@@ -20,6 +20,7 @@ __global__ void __launch_bounds__(kThreads) feed_kernel(const __grid_constant__ 
   const int step = static_cast<int>(gridDim.x * kThreads);
   const int vectors = job.stride / kVectorColumns;
   if (position == 0 && first == 0) job.feed_row(row);
+  if (first == kThreads - 1) job.feed_draw(row, position);
 
   auto* out = reinterpret_cast<Vector*>(job.logits + job.shape.cell(row, position) * job.stride);
   if (job.staged_logits != nullptr) {
@@ -45,11 +46,23 @@ void feed(Device& device, const FeedJob& job) {
   LOCKSTEP_CUDA(cudaGetLastError());
 }
 
+__global__ void __launch_bounds__(kThreads) noise_kernel(const __grid_constant__ NoiseJob job) {
+  const std::size_t index = std::size_t{blockIdx.x} * kThreads + threadIdx.x;
+  if (index < job.count) job.fill(index);
+}
+
+void add_noise(Device& device, const NoiseJob& job) {
+  noise_kernel<<<divide_up<std::size_t>(job.count, kThreads), kThreads, 0, cuda_stream(device)>>>(
+      job);
+  LOCKSTEP_CUDA(cudaGetLastError());
+}
+
 }  // namespace
 
 Feeder gpu_feeder() {
   load_kernel(feed_kernel);
-  return feed;
+  load_kernel(noise_kernel);
+  return {feed, add_noise};
 }
 
 }  // namespace lockstep

@@ -5,7 +5,8 @@
 
 #include "base/device.hpp"
 #include "checks/round_inputs.hpp"
-#include "kernels/problem.hpp"
+#include "kernels/sampling.hpp"
+#include "rig/rounds/noise_job.hpp"
 #include "rig/workloads/recipe.hpp"
 
 namespace lockstep {
@@ -31,6 +32,7 @@ struct FeedJob {
   float* temperature = nullptr;
   Keys* keys = nullptr;
   std::int32_t* anchor = nullptr;
+  float* draws = nullptr;
 
   [[nodiscard]] LOCKSTEP_HD std::size_t slot() const { return *round % slots; }
 
@@ -43,6 +45,12 @@ struct FeedJob {
     anchor[row] = staged.anchor;
   }
 
+  LOCKSTEP_HD void feed_draw(int row, int position) const {
+    const RowInputs& staged = staged_rows[slot() * largest.batch + row];
+    draws[shape.cell(row, position)] = probability_of(
+        winning_ticket({staged.seed, staged.round, staged.first_position}, position));
+  }
+
   [[nodiscard]] LOCKSTEP_HD const Bf16* staged_row(int row, int position) const {
     return staged_logits + (slot() * largest.cells() + shape.cell(row, position)) * stride;
   }
@@ -52,11 +60,14 @@ struct FeedJob {
   }
 };
 
-/// Enqueues a job on the device's stream.
-using Feeder = void (*)(Device& device, const FeedJob& job);
+/// Each enqueues a job on the device's stream.
+struct Feeder {
+  void (*feed)(Device& device, const FeedJob& job);
+  void (*add_noise)(Device& device, const NoiseJob& job);
+};
 
 Feeder host_feeder();
-/// Loads the kernel.
+/// Loads the kernels.
 Feeder gpu_feeder();
 
 }  // namespace lockstep

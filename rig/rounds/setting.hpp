@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "ranks/claims.hpp"
 #include "ranks/drafter.hpp"
 #include "rig/faults/saboteur.hpp"
 #include "rig/options.hpp"
@@ -15,7 +16,9 @@ struct Setting {
   Backend& backend;
   std::vector<Link*> links;
   std::vector<Mode> modes;
+  const Claims& drafter;
   const DrafterFactory& make_drafter;
+  double false_alarm_rate;  ///< For each case.
   Saboteur saboteur;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -17,15 +18,19 @@ Feed make_feed(const Setting& setting, Case fed, int split, std::size_t slots) {
 }
 
 ProbeOptions prepare_shapes(const Setting& setting, Drafter& drafter, const Case& of,
-                            std::size_t slots) {
+                            const Feed& feed, std::size_t slots) {
   ProbeOptions options{.slots = slots,
                        .rank = setting.pair.rank(),
-                       .progress = setting.backend.pulse().rounds_recorded};
+                       .progress = setting.backend.pulse().rounds_recorded,
+                       .live_rows = feed.inputs().live_rows};
   for (const Shape shape : of.shapes) {
     setting.pair.pulse().enter(Phase::prepare);
     drafter.prepare(shape);
     options.contexts.push_back(drafter.tensors(shape));
   }
+  // Only now is it known how large the drafter's own tensors are.
+  constexpr std::size_t kMemoryForRing = std::size_t{128} << 20;
+  options.slots = std::clamp<std::size_t>(kMemoryForRing / options.slot_bytes(), 1, slots);
   return options;
 }
 
@@ -35,12 +40,12 @@ Variant::Variant(const Setting& setting, const Case& of, const Choice& choice, s
     : setting_(&setting),
       case_(&of),
       choice_(choice),
-      slots_(slots),
       name_(fmt::format("{}/{}{}", name_of(choice.link->kind()), name_of(choice.mode),
                         of.splits.size() > 1 ? fmt::format("/split={}", choice.split) : "")),
       feed_(make_feed(setting, of, choice.split, slots)),
       drafter_(
           setting.make_drafter({.rank = setting.pair.rank(),
+
                                 .backend = setting.backend,
                                 .link = *choice.link,
                                 .shard = shard_of(setting.pair.rank(), choice.split, of.vocab_size),
@@ -48,31 +53,36 @@ Variant::Variant(const Setting& setting, const Case& of, const Choice& choice, s
                                 .largest = of.largest(),
                                 .inputs = feed_.inputs(),
                                 .first_epoch = setting.options.start_epoch,
-                                .patience = setting.options.patience()})),
+                                .patience = setting.options.patience(),
+                                .pair = &setting.pair,
+                                .captured = choice.mode == Mode::graph,
+                                .draws = feed_.draws(),
+                                .add_input =
+                                    [this](const OwnInput& input) {
+                                      return feed_.add_input(input, setting_->options.seed);
+                                    }})),
       probe_(setting.backend.device(), setting.backend.recorder(),
-             prepare_shapes(setting, *drafter_, of, slots)) {}
+             prepare_shapes(setting, *drafter_, of, feed_, slots)) {}
 
 void Variant::make_ready() {
   const Pair& pair = setting_->pair;
-  pair.pulse().enter(Phase::warm_up);
-  feed_.stage(
-      0, std::min<std::int64_t>(std::ssize(case_->shapes) * 2, static_cast<std::int64_t>(slots_)));
+  const Phase phase = setting_->drafter.compiles_late ? Phase::prepare : Phase::warm_up;
+  const auto warm_up = [&](const Work& round) {
+    pair.pulse().enter(phase);
+    pair.barrier();
+    const InFlight flight(pair.pulse());
+    round();
+    drain();
+  };
+  feed_.stage(0, static_cast<std::int64_t>(std::min(case_->shapes.size() * 2, slots())));
   for (std::size_t index = 0; index < case_->shapes.size(); ++index) {
-    Work round = [this, index, shape = case_->shapes[index]] {
-      feed_.enqueue(shape, probe_.count());
-      drafter_->enqueue(shape);
-      probe_.record(index);
-    };
-    const auto warm_up = [&] {
-      pair.barrier();
-      const InFlight flight(pair.pulse());
-      round();
-      drain();
-    };
-    warm_up();
+    const Shape shape = case_->shapes[index];
+    Work round = around([this, shape] { drafter_->enqueue(shape); }, index);
+    warm_up(round);
     if (choice_.mode == Mode::graph) {
-      round = setting_->backend.capture(round);
-      warm_up();  // A graph's first launch uploads it.
+      const Work replay = drafter_->own_graph(shape);
+      round = replay ? around(replay, index) : setting_->backend.capture(round);
+      warm_up(round);  // A graph's first launch uploads it.
     }
     rounds_.push_back(std::move(round));
   }
@@ -80,6 +90,14 @@ void Variant::make_ready() {
   drafter_->reset();
   probe_.reset();
   drain();
+}
+
+Work Variant::around(const Work& draft, std::size_t shape) {
+  return [this, draft, shape] {
+    feed_.enqueue(case_->shapes[shape], probe_.count());
+    draft();
+    probe_.record(shape);
+  };
 }
 
 Window Variant::peek(std::size_t shape) const { return with_peers(probe_.peek(shape)); }
@@ -119,7 +137,7 @@ SnapshotPair Variant::snapshots(const Window& window, std::size_t index, std::si
 std::string Variant::describe_layouts() const {
   std::string text;
   for (std::size_t shape = 0; shape < case_->shapes.size(); ++shape) {
-    text += probe_.layout(shape).describe() + '\n';
+    text += (shape == 0 ? "" : " | ") + probe_.layout(shape).describe();
   }
   return text;
 }

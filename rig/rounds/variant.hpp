@@ -26,7 +26,7 @@ class Variant {
     Mode mode;
   };
 
-  /// Makes the drafter and prepares every shape. A window has at most `slots` rounds.
+  /// Makes the drafter and prepares every shape.
   Variant(const Setting& setting, const Case& of, const Choice& choice, std::size_t slots);
   Variant(const Variant&) = delete;
   Variant& operator=(const Variant&) = delete;
@@ -46,17 +46,21 @@ class Variant {
 
   /// Such as "peer/graph", with the split if the case has several.
   [[nodiscard]] const std::string& name() const { return name_; }
+  /// The most rounds of a window: fewer than were asked for, if they would not fit.
+  [[nodiscard]] std::size_t slots() const { return probe_.slots(); }
   [[nodiscard]] int split() const { return choice_.split; }
+  [[nodiscard]] const Layout& layout(std::size_t shape) const { return probe_.layout(shape); }
   [[nodiscard]] std::string describe_layouts() const;
 
  private:
+  /// A whole round of a shape: the feed, the draft and the record.
+  [[nodiscard]] Work around(const Work& draft, std::size_t shape);
   void drain() const;
   [[nodiscard]] Window with_peers(std::vector<std::byte> mine) const;
 
   const Setting* setting_;
   const Case* case_;
   Choice choice_;
-  std::size_t slots_;
   std::string name_;
   Feed feed_;
   std::unique_ptr<Drafter> drafter_;

@@ -15,15 +15,29 @@ namespace {
 /// Cases with the same weights share them, and so also the tables that are made from them.
 class WeightStore {
  public:
-  explicit WeightStore(const RunOptions& options)
-      : rank_(options.markov_rank.value_or(kReferenceMarkovRank)), seed_(options.seed) {}
+  WeightStore(const RunOptions& options, BiasSupport support)
+      : rank_(options.markov_rank.value_or(kReferenceMarkovRank)),
+        seed_(options.seed),
+        sums_(options.markov_sums.value_or(
+            support == BiasSupport::any_order ? MarkovSums::any_order : MarkovSums::ordered)),
+        drops_bias_(support == BiasSupport::none && !options.markov_rank) {}
+
+  /// For the user, if the weights are not the usual ones.
+  [[nodiscard]] std::vector<std::string> notes() const {
+    if (has_dropped_bias_)
+      return {"the drafter has no Markov bias, so the workloads run without one"};
+    return {};
+  }
 
   std::shared_ptr<const MarkovWeights> get(int vocab_size, BiasUse use) {
-    const int rank = use == BiasUse::none ? 0 : rank_;
+    // The other uses are about the bias itself, so without one they are skipped.
+    const bool dropped = drops_bias_ && use == BiasUse::hits_and_misses;
+    has_dropped_bias_ = has_dropped_bias_ || dropped;
+    const int rank = use == BiasUse::none || dropped ? 0 : rank_;
     const bool cached = rank > 0 && use != BiasUse::misses;
     auto& stored = stored_[{vocab_size, rank, cached}];
     if (!stored) {
-      stored = std::make_shared<MarkovWeights>(make_markov_weights(vocab_size, rank, seed_));
+      stored = std::make_shared<MarkovWeights>(make_markov_weights(vocab_size, rank, seed_, sums_));
       if (cached) stored->frequent = frequent_tokens(vocab_size);
     }
     return stored;
@@ -32,6 +46,9 @@ class WeightStore {
  private:
   int rank_;
   std::uint64_t seed_;
+  MarkovSums sums_;
+  bool drops_bias_;
+  bool has_dropped_bias_ = false;
   std::map<std::tuple<int, int, bool>, std::shared_ptr<MarkovWeights>> stored_;
 };
 
@@ -84,17 +101,19 @@ void add_cases(const RunOptions& options, const Workload& workload, WeightStore&
   }
 }
 
-Matrix matrix_of_workloads(const RunOptions& options) {
+Matrix matrix_of_workloads(const RunOptions& options, const Claims& drafter) {
   Matrix matrix;
-  WeightStore weights(options);
+  WeightStore weights(options, drafter.bias);
   if (options.workloads.empty()) {
     for (const Workload& workload : all_workloads()) {
+      if (workload.for_sampled && drafter.promise.level != PromiseLevel::sampled) continue;
       add_cases(options, workload, weights, matrix.cases);
     }
   }
   for (const std::string& name : options.workloads) {
     add_cases(options, workload_named(name), weights, matrix.cases);
   }
+  matrix.notes = weights.notes();
   return matrix;
 }
 
@@ -118,8 +137,9 @@ Matrix matrix_of_file(const RunOptions& options) {
 
 }  // namespace
 
-Matrix make_matrix(const RunOptions& options) {
-  Matrix matrix = options.input.empty() ? matrix_of_workloads(options) : matrix_of_file(options);
+Matrix make_matrix(const RunOptions& options, const Claims& drafter) {
+  Matrix matrix =
+      options.input.empty() ? matrix_of_workloads(options, drafter) : matrix_of_file(options);
   if (!options.save.empty() && (matrix.cases.size() > 1 || matrix.cases[0].shapes.size() > 1)) {
     throw UsageError(
         "--save needs a single case of one shape: give --input, or one --workload, --batch and "
@@ -132,7 +152,12 @@ Matrix make_matrix(const RunOptions& options) {
                     options.fault->round, longest - 1));
   }
   matrix.seed = options.seed;
-  if (!options.baseline.empty()) matrix.recorded = Baseline::read(options.baseline);
+  matrix.drafter = drafter;
+  if (options.baseline.empty()) return matrix;
+  if (!drafter.promise.deterministic) {
+    throw UsageError("--baseline needs a drafter that promises to be deterministic");
+  }
+  matrix.recorded = Baseline::read(options.baseline);
   return matrix;
 }
 

@@ -11,12 +11,14 @@ namespace {
 /// Keeps the uses of one seed apart.
 enum class Stream { logits, live_rows, row, keys, markov_in, markov_out };
 
-/// Even between -1 and 1, times `scale`, which is a power of two.
-LOCKSTEP_VECTORISED void make_weights(std::uint32_t key, float scale, std::span<Bf16> out) {
-  const float unit = scale / 32768;
+/// Integers of so many bits, scaled to lie between -scale and scale, which is a power of two.
+LOCKSTEP_VECTORISED void make_weights(std::uint32_t key, float scale, int width,
+                                      std::span<Bf16> out) {
+  const float unit = std::ldexp(scale, 1 - width);
   for (std::size_t index = 0; index < out.size(); ++index) {
     const std::uint32_t bits = mix32(key ^ (static_cast<std::uint32_t>(index) * 0x9E3779B9U));
-    out[index] = to_bf16(static_cast<float>(static_cast<std::int32_t>(bits) >> 16) * unit);
+    out[index] =
+        to_bf16(static_cast<float>(static_cast<std::int32_t>(bits) >> (32 - width)) * unit);
   }
 }
 
@@ -68,13 +70,15 @@ LOCKSTEP_VECTORISED void make_logits(const LogitRow& row, int first, std::span<B
   for (int index = 0; index < count; ++index) out[index] = local(first + index);
 }
 
-MarkovWeights make_markov_weights(int vocab_size, int rank, std::uint64_t seed) {
+MarkovWeights make_markov_weights(int vocab_size, int rank, std::uint64_t seed, MarkovSums sums) {
+  // Products of 4-bit integers add up exactly, even 1,024 of them.
+  const int width = sums == MarkovSums::any_order ? 4 : 16;
   const std::size_t count = static_cast<std::size_t>(vocab_size) * rank;
   MarkovWeights weights{rank, std::vector<Bf16>(count), std::vector<Bf16>(count)};
   const int log_of_root = static_cast<int>(std::bit_width(static_cast<unsigned>(rank))) / 2;
-  make_weights(static_cast<std::uint32_t>(hash_of(seed, Stream::markov_in)), 1, weights.in);
+  make_weights(static_cast<std::uint32_t>(hash_of(seed, Stream::markov_in)), 1, width, weights.in);
   make_weights(static_cast<std::uint32_t>(hash_of(seed, Stream::markov_out)),
-               std::ldexp(2.0F, -log_of_root), weights.out);
+               std::ldexp(2.0F, -log_of_root), width, weights.out);
   return weights;
 }
 

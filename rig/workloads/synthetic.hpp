@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/bias_table.hpp"
+#include "rig/options.hpp"
 #include "rig/workloads/source.hpp"
 #include "rig/workloads/workload.hpp"
 
@@ -28,9 +29,8 @@ class SyntheticSource final : public Source {
 /// Fills `out` from column `first` on.
 void make_logits(const LogitRow& row, int first, std::span<Bf16> out);
 
-/// Weights that give a bias of about 0.6, whose sums depend on the order of their terms. No token
-/// is marked frequent.
-MarkovWeights make_markov_weights(int vocab_size, int rank, std::uint64_t seed);
+/// Weights that give a bias of about 0.6. No token is marked frequent.
+MarkovWeights make_markov_weights(int vocab_size, int rank, std::uint64_t seed, MarkovSums sums);
 
 std::vector<std::int32_t> frequent_tokens(int vocab_size);
 

@@ -82,6 +82,12 @@ std::span<const Workload> all_workloads() {
        .rounds = 600,
        .padding_rows = true,
        .switching = true},
+      {.name = "draws",
+       .description = "20,000 cheap draws; by default only for a drafter that promises `sampled`",
+       .shapes = {kReferenceShape},
+       .vocab_size = 2048,
+       .rounds = 1000,
+       .for_sampled = true},
   };
   return workloads;
 }

@@ -50,7 +50,7 @@ TEST(Workloads, HitAndMissTheCacheAsTheySay) {
 TEST(Workloads, TieAcrossTheShardsAtTheEdgeOfTheSupport) {
   EXPECT_GT(count_rows("ties",
                        [](const std::vector<float>& scores) {
-                         const auto ids = best_ids(scores, 0, kReferenceVocab);
+                         const auto ids = best_ids(scores, 0, kReferenceVocab, kSupport);
                          const float edge = scores[ids.back()];
                          const auto middle = scores.begin() + kReferenceVocab / 2;
                          return std::count(scores.begin(), middle, edge) > 1 &&

@@ -1,0 +1,44 @@
+#include <fmt/format.h>
+
+#include "base/number.hpp"
+#include "checks/finding.hpp"
+
+namespace lockstep {
+namespace {
+
+/// Such as "round 7, row 2, position 0, rank 1".
+std::string describe_place(const Finding& finding) {
+  std::vector<std::string> parts;
+  if (finding.round) parts.push_back(fmt::format("round {}", *finding.round));
+  if (finding.row) parts.push_back(fmt::format("row {}", *finding.row));
+  if (finding.position) parts.push_back(fmt::format("position {}", *finding.position));
+  if (finding.rank) parts.push_back(fmt::format("rank {} at fault", *finding.rank));
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+}  // namespace
+
+std::string describe_findings(const Findings& findings) {
+  std::string text;
+  std::string last_heading;
+  int left_out = 0;
+  for (const Finding& finding : findings) {
+    // A hang is why the run stopped, whichever case it came in.
+    if (finding.case_name != findings.front().case_name && finding.check != Check::deadline) {
+      ++left_out;
+      continue;
+    }
+    std::string heading = finding.case_name;
+    if (!finding.variant.empty()) heading += fmt::format(" ({})", finding.variant);
+    const std::string place = describe_place(finding);
+    heading += heading.empty() || place.empty() ? place : ", " + place;
+    if (heading != last_heading) text += heading + ":\n";
+    last_heading = heading;
+    text += fmt::format("  {:<9}{}\n", name_of(finding.check), finding.message);
+  }
+  if (left_out > 0)
+    text += fmt::format("Later cases have {}.\n", counted(left_out, "more finding"));
+  return text;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,77 @@
+#include "checks/json.hpp"
+
+namespace lockstep {
+namespace {
+
+/// A number where JSON has one that reads the same; NaN and the like stay text.
+Json number_or_text(const std::string& text) {
+  Json number = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  return number.is_number() && number.dump() == text ? number : Json(text);
+}
+
+}  // namespace
+
+Check read_check(const Json& name) {
+  return row_named(kChecks, name.get<std::string>(), "check").check;
+}
+
+Json write_finding(const Finding& finding) {
+  Json json{{"check", name_of(finding.check)}, {"message", finding.message}};
+  if (!finding.case_name.empty()) json["case"] = finding.case_name;
+  if (!finding.variant.empty()) json["variant"] = finding.variant;
+  if (finding.rank) json["rank"] = *finding.rank;
+  if (finding.round) json["round"] = *finding.round;
+  if (finding.row) json["row"] = *finding.row;
+  if (finding.position) json["position"] = *finding.position;
+  if (!finding.tensor.empty()) json["tensor"] = finding.tensor;
+  if (!finding.expected.empty()) json["expected"] = number_or_text(finding.expected);
+  if (!finding.actual.empty()) json["actual"] = number_or_text(finding.actual);
+  return json;
+}
+
+Finding read_finding(const Json& json) {
+  const auto text = [&json](const char* key) {
+    const Json value = json.value(key, Json(""));
+    return value.is_string() ? value.get<std::string>() : value.dump();
+  };
+  const auto number = [&json]<class T>(const char* key, std::optional<T>& value) {
+    if (json.contains(key)) value = json[key].get<T>();
+  };
+  Finding finding{.check = read_check(json.at("check")),
+                  .message = text("message"),
+                  .case_name = text("case"),
+                  .variant = text("variant"),
+                  .tensor = text("tensor"),
+                  .expected = text("expected"),
+                  .actual = text("actual")};
+  number("rank", finding.rank);
+  number("round", finding.round);
+  number("row", finding.row);
+  number("position", finding.position);
+  return finding;
+}
+
+std::string to_json(const Findings& findings) { return dump(list_of(findings, write_finding)); }
+
+Findings findings_from_json(std::string_view text) {
+  return items_of(Json::parse(text), read_finding);
+}
+
+Json write_promise(const Promise& promise) {
+  return {{"level", name_of(promise.level)},       {"support", promise.support},
+          {"id_order", name_of(promise.id_order)}, {"greedy_q", name_of(promise.greedy_q)},
+          {"tolerance", promise.tolerance},        {"deterministic", promise.deterministic}};
+}
+
+Promise read_promise(const Json& json) {
+  const Promise promise{.level = value_at<PromiseLevel>(json, "level", kPromiseLevelNames),
+                        .support = json.at("support"),
+                        .id_order = value_at<IdOrder>(json, "id_order", kIdOrderNames),
+                        .greedy_q = value_at<GreedyQ>(json, "greedy_q", kGreedyQNames),
+                        .tolerance = json.at("tolerance"),
+                        .deterministic = json.at("deterministic")};
+  promise.require_sound();
+  return promise;
+}
+
+}  // namespace lockstep

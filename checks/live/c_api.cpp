@@ -1,0 +1,158 @@
+// lockstep/probe.h. No exception gets past it.
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+#include <optional>
+#include <span>
+
+#include "base/error.hpp"
+#include "base/table.hpp"
+#include "checks/live/live_probe.hpp"
+#include "checks/live/ring_folder.hpp"
+#include "checks/probe/from_c.hpp"
+#include "lockstep/probe.h"
+
+struct lockstep_probe {
+  std::optional<lockstep::LiveProbe> live;  ///< Empty while it is off.
+};
+
+namespace lockstep {
+namespace {
+
+lockstep_error guarded(const auto& action) noexcept {
+  thread_local std::string message;
+  try {
+    action();
+    return nullptr;
+  } catch (const std::exception& error) {
+    message = error.what();
+    return message.c_str();
+  }
+}
+
+bool is_switched_off() {
+  constexpr std::array<std::string_view, 5> kSettings{"", "on", "1", "off", "0"};
+  const char* setting = std::getenv("LOCKSTEP_PROBE");
+  if (setting == nullptr) return false;
+  const std::string_view known = row_named(kSettings, setting, "LOCKSTEP_PROBE setting");
+  return known == "off" || known == "0";
+}
+
+LiveProbeOptions options_from_c(const lockstep_probe_options& options) {
+  LiveProbeOptions converted{.rank = options.rank, .device = options.device};
+  if (options.slots != 0) converted.slots = options.slots;
+  if (options.input_slots != 0) converted.input_slots = options.input_slots;
+  const char* folder =
+      options.folder != nullptr ? options.folder : std::getenv(kProbeFolderVariable);
+  if (folder != nullptr) converted.folder = folder;
+  return converted;
+}
+
+ContextSpec context_from_c(const lockstep_probe_context& context) {
+  ContextSpec spec{.name = &non_null(context.name, "the context's name"),
+                   .vocab_size = context.vocab_size};
+  if (context.promise != nullptr) spec.promise = promise_from_c(*context.promise);
+  for (int index = 0; index < context.tensor_count; ++index) {
+    spec.watches.push_back(watch_from_c((&non_null(context.tensors, "tensors"))[index]));
+  }
+  return spec;
+}
+
+lockstep_error reporting(lockstep_report* out, const auto& make_report) {
+  return guarded([&] {
+    thread_local std::string text;
+    thread_local std::string json;
+    non_null(out, "the report") = {};
+    const ProbeReport report = make_report();
+    text = report.to_text();
+    json = report.to_json();
+    const lockstep_verdict verdict = report.verdict() == "fail"   ? LOCKSTEP_FAILED
+                                     : report.verdict() == "pass" ? LOCKSTEP_PASSED
+                                                                  : LOCKSTEP_UNCHECKED;
+    *out = {verdict, report.rounds_checked(), text.c_str(), json.c_str()};
+  });
+}
+
+lockstep_error check_through(Engine engine, lockstep_probe* probe, lockstep_exchange exchange,
+                             void* user, double timeout, lockstep_report* report) {
+  return reporting(report, [&] {
+    if (!non_null(probe, "the probe").live) return ProbeReport{.is_off = true};
+    if (exchange == nullptr) throw UsageError("the exchange is NULL");
+    if (!(timeout > 0)) throw UsageError("the timeout must be above 0");
+    const Exchange through = [&](auto mine, auto theirs, Seconds limit) -> std::string {
+      const lockstep_error error =
+          exchange(user, mine.data(), mine.size(), theirs.data(), theirs.size(), limit.count());
+      return error == nullptr ? "" : *error == '\0' ? "the exchange failed" : error;
+    };
+    return probe->live->check(engine, through, Seconds(timeout));
+  });
+}
+
+lockstep_error check_locally(Engine engine, lockstep_probe* first, lockstep_probe* second,
+                             lockstep_report* report) {
+  return reporting(report, [&] {
+    if (!non_null(first, "the probe").live || !non_null(second, "the probe").live) {
+      return ProbeReport{.is_off = true};
+    }
+    return LiveProbe::check_pair(engine, *first->live, *second->live);
+  });
+}
+
+}  // namespace
+}  // namespace lockstep
+
+using namespace lockstep;
+
+lockstep_error lockstep_probe_create(const lockstep_probe_options* options,
+                                     lockstep_probe** probe) {
+  return guarded([&] {
+    non_null(probe, "the place for the probe") = nullptr;
+    require_known_abi(non_null(options, "options").abi_version);
+    auto made = std::make_unique<lockstep_probe>();
+    if (options->off == 0 && !is_switched_off()) made->live.emplace(options_from_c(*options));
+    *probe = made.release();
+  });
+}
+
+lockstep_error lockstep_probe_add(lockstep_probe* probe, const lockstep_probe_context* context,
+                                  int32_t* index) {
+  return guarded([&] {
+    non_null(index, "the place for the index") = -1;
+    if (!non_null(probe, "the probe").live) return;
+    const ContextSpec spec = context_from_c(non_null(context, "the context"));
+    *index = probe->live->add(spec, context->live_rows);
+  });
+}
+
+lockstep_error lockstep_probe_record(lockstep_probe* probe, int32_t index, void* stream) {
+  return guarded([&] {
+    if (non_null(probe, "the probe").live) probe->live->record(index, stream);
+  });
+}
+
+lockstep_error lockstep_probe_verify(lockstep_probe* probe, lockstep_exchange exchange, void* user,
+                                     double timeout, lockstep_report* report) {
+  return check_through(Engine::drained, probe, exchange, user, timeout, report);
+}
+
+lockstep_error lockstep_probe_poll(lockstep_probe* probe, lockstep_exchange exchange, void* user,
+                                   double timeout, lockstep_report* report) {
+  return check_through(Engine::running, probe, exchange, user, timeout, report);
+}
+
+lockstep_error lockstep_probe_verify_pair(lockstep_probe* rank0, lockstep_probe* rank1,
+                                          lockstep_report* report) {
+  return check_locally(Engine::drained, rank0, rank1, report);
+}
+
+lockstep_error lockstep_probe_poll_pair(lockstep_probe* rank0, lockstep_probe* rank1,
+                                        lockstep_report* report) {
+  return check_locally(Engine::running, rank0, rank1, report);
+}
+
+lockstep_error lockstep_probe_read(const char* folder, lockstep_report* report) {
+  return reporting(report, [&] { return judge_ring_folder(&non_null(folder, "the folder")); });
+}
+
+void lockstep_probe_destroy(lockstep_probe* probe) { delete probe; }

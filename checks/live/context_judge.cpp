@@ -1,0 +1,200 @@
+#include "checks/live/context_judge.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/number.hpp"
+#include "checks/judge.hpp"
+
+namespace lockstep {
+namespace {
+
+Finding overflow_of(int rank, std::uint64_t first, std::uint64_t end, std::size_t slots) {
+  return {.check = Check::advance,
+          .message =
+              fmt::format("the ring of rank {} overflowed, so rounds {} to {} were never "
+                          "checked; check at least every {}, or raise `slots`",
+                          rank, first, end - 1, counted(static_cast<std::int64_t>(slots), "round")),
+          .round = first};
+}
+
+void add_to_equal(Findings& findings, std::string_view words) {
+  const auto equal = std::ranges::find(findings, Check::equal, &Finding::check);
+  if (equal != findings.end()) equal->message += words;
+}
+
+}  // namespace
+
+ContextJudge::ContextJudge(Progress earlier) : progress_(std::move(earlier)) {}
+
+void ContextJudge::take(int rank, Excerpt excerpt) {
+  std::optional<Side>& side = sides_.at(rank);
+  if (!side) {
+    const ContextSpec spec = ContextSpec::from_json(excerpt.description);
+    if (spec.rank != rank) {
+      throw UsageError(fmt::format("both probes were made as rank {}", spec.rank));
+    }
+    side.emplace(Side{spec, Layout(spec.watches), Layout(spec.watches, Part::inputs)});
+  }
+  const std::uint64_t due = std::max(side->finished, progress_.next_round);
+  const std::uint64_t first = excerpt.finished - excerpt.records.size();
+  if (first > due && !overflow_) overflow_ = overflow_of(rank, due, first, side->spec.slots);
+  side->finished = excerpt.finished;
+  for (RoundRecord& record : excerpt.records) {
+    if (record.results.size() != side->results.bytes() ||
+        (!record.inputs.empty() && record.inputs.size() != side->inputs.bytes())) {
+      throw UsageError("a record does not have the size of its context");
+    }
+    side->records.push_back(std::move(record));
+  }
+}
+
+bool ContextJudge::ranks_agree() {
+  const std::array terms{sides_[0]->spec.terms(), sides_[1]->spec.terms()};
+  checks_run_.insert(Check::inputs);
+  if (terms[0] == terms[1]) return true;
+  keep_earliest(
+      progress_.findings,
+      {{.check = Check::inputs,
+        .message = fmt::format("the ranks watch different things: {} on rank 0, and {} on rank 1",
+                               terms[0], terms[1])}});
+  return false;
+}
+
+void ContextJudge::judge(std::span<const std::byte> constants, double false_alarm_rate) {
+  if (sides_[0] && sides_[1] && ranks_agree()) {
+    const ContextSpec& spec = sides_[0]->spec;
+    if (spec.promise.level != PromiseLevel::agree && !oracle_) {
+      const Layout layout(spec.watches, Part::constants);
+      oracle_.emplace(spec, std::array{sides_[0]->inputs, sides_[1]->inputs},
+                      Snapshot{&layout, constants});
+    }
+    auto& low = sides_[0]->records;
+    auto& high = sides_[1]->records;
+    while (!low.empty() && !high.empty()) {
+      const std::uint64_t round = std::min(low.front().round, high.front().round);
+      if (low.front().round == high.front().round) judge_round(low.front(), high.front());
+      if (low.front().round == round) low.pop_front();
+      if (high.front().round == round) high.pop_front();
+    }
+    test_draws(false_alarm_rate);
+  }
+  limit_backlog();
+}
+
+void ContextJudge::judge_round(const RoundRecord& first, const RoundRecord& second) {
+  const auto round = static_cast<std::int64_t>(first.round);
+  // Both ranks' results have the same layout.
+  const SnapshotPair results{
+      {{&sides_[0]->results, first.results}, {&sides_[0]->results, second.results}}};
+  if (std::exchange(last_judged_, first.round) != first.round - 1) history_ = {};
+
+  const bool has_inputs = !sides_[0]->inputs.entries().empty();
+  Findings findings;
+  if (has_inputs && !first.inputs.empty() && !second.inputs.empty()) {
+    findings = judge_with_inputs(
+        results, {{{&sides_[0]->inputs, first.inputs}, {&sides_[1]->inputs, second.inputs}}},
+        round);
+  } else {
+    findings = judge_roles(results);
+    if (has_inputs) add_to_equal(findings, "; its inputs are no longer kept (raise `input_slots`)");
+  }
+  if (auto finding = history_.check_advance(results, round)) findings.push_back(*finding);
+  history_.remember(results);
+
+  for (Finding& finding : findings) finding.round = round;
+  keep_earliest(progress_.findings, findings);
+  checks_run_.merge(checks_that_apply(results[0], {.level = PromiseLevel::agree}));
+  if (first.round < progress_.next_round) return;
+  progress_.next_round = first.round + 1;
+  ++progress_.rounds_checked;
+}
+
+Findings ContextJudge::judge_with_inputs(const SnapshotPair& results, const SnapshotPair& inputs,
+                                         std::int64_t round) {
+  const std::int64_t live_rows = results[0].header().live_rows;
+  if (live_rows != results[1].header().live_rows) return judge_roles(results);
+  if (const auto difference = compare_inputs(inputs)) {
+    // Of two inputs neither is right by default, so the oracle has nothing to go by.
+    Findings findings = judge_roles(results);
+    if (!findings.empty()) findings.push_back(*difference);
+    return findings;
+  }
+
+  Findings findings;
+  if (oracle_) {
+    const Draft draft = Draft::in(results[0]).value();
+    const RoundInputs given = oracle_->round(inputs, draft, live_rows);
+    findings = lockstep::judge_round(oracle_->oracle(), given, round,
+                                     {{"", oracle_->split(), results, history_.sticky_rows()}});
+    if (oracle_->oracle().promise().level == PromiseLevel::sampled) draws_.add(draft, given);
+    if (given.live_rows > 0) checks_run_.insert({Check::valid, Check::oracle});
+    ++rounds_for_oracle_;
+  } else {
+    findings = judge_roles(results);
+  }
+  const auto is_shared = [](const Layout::Entry& entry) { return !entry.watch.sharded; };
+  if (std::ranges::any_of(inputs[0].layout->entries(), is_shared)) {
+    add_to_equal(findings, "; the inputs that the ranks share were the same");
+  }
+  return findings;
+}
+
+/// Each look could be a false alarm, so they grow rarer, and their rates add up to the one given.
+void ContextJudge::test_draws(double false_alarm_rate) {
+  if (draws_.draws() <= draws_tested_ + draws_tested_ / 8) return;
+  draws_tested_ = draws_.draws();
+  ++looks_;
+  if (auto finding = draws_.verdict(false_alarm_rate / looks_ / (looks_ + 1))) {
+    finding->round = last_judged_;
+    keep_earliest(progress_.findings, {*finding});
+  }
+}
+
+/// A rank whose peer has stopped recording must not fill the memory.
+void ContextJudge::limit_backlog() {
+  constexpr std::size_t kRingsOfBacklog = 16;
+  for (std::optional<Side>& side : sides_) {
+    if (!side) continue;
+    auto& records = side->records;
+    if (records.size() > kRingsOfBacklog * side->spec.slots) {
+      require_same_rounds();
+      records.clear();
+    }
+    for (std::size_t at = 0; at + side->spec.input_slots < records.size(); ++at) {
+      records[at].inputs = std::vector<std::byte>();
+    }
+  }
+}
+
+void ContextJudge::require_same_rounds() {
+  if (!sides_[0] || !sides_[1]) {
+    const int lacking = sides_[0] ? 1 : 0;
+    return keep_earliest(progress_.findings,
+                         {{.check = Check::inputs,
+                           .message = fmt::format("rank {} does not have this context", lacking),
+                           .rank = lacking}});
+  }
+  const std::array finished{sides_[0]->finished, sides_[1]->finished};
+  if (finished[0] == finished[1]) return;
+  keep_earliest(progress_.findings,
+                {{.check = Check::advance,
+                  .message = fmt::format("rank 0 finished {}, and rank 1 finished {}",
+                                         counted(static_cast<std::int64_t>(finished[0]), "round"),
+                                         finished[1]),
+                  .round = std::min(finished[0], finished[1])}});
+}
+
+Progress ContextJudge::progress() const {
+  Progress progress = progress_;
+  if (overflow_) {
+    progress.findings.push_back(*overflow_);
+    std::ranges::stable_sort(progress.findings, is_earlier);
+  }
+  return progress;
+}
+
+}  // namespace lockstep

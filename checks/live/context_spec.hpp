@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/gpu.hpp"
+#include "checks/probe/snapshot.hpp"
+#include "checks/promise.hpp"
+
+namespace lockstep {
+
+/// Where a rank's tensors are.
+struct Whereabouts {
+  Gpu gpu;  ///< Empty on the host.
+  bool under_mps = false;
+};
+
+/// One rank's context in a live engine: all that another process needs to read its records.
+struct ContextSpec {
+  std::string name;
+  int rank = 0;
+  std::vector<Watch> watches;
+  Promise promise{.level = PromiseLevel::agree};
+  int vocab_size = 0;  ///< 0 if every column of `logits` is real.
+  std::size_t slots = 1;
+  std::size_t input_slots = 1;
+  Whereabouts whereabouts;
+
+  /// Throws UsageError unless it can be checked. The tensors that the oracle reads become `by_row`.
+  void make_sound();
+
+  /// What the ranks must have in common.
+  [[nodiscard]] std::string terms() const;
+
+  /// Without the tensors' addresses.
+  [[nodiscard]] std::string to_json() const;
+  /// Throws UsageError. The result is sound.
+  static ContextSpec from_json(std::string_view text);
+};
+
+}  // namespace lockstep

@@ -1,0 +1,77 @@
+#include "checks/live/excerpt.hpp"
+
+#include <cstring>
+
+#include "base/error.hpp"
+
+namespace lockstep {
+namespace {
+
+struct Packer {
+  void raw(std::span<const std::byte> more) { bytes.insert(bytes.end(), more.begin(), more.end()); }
+  void number(std::uint64_t value) { raw(std::as_bytes(std::span(&value, 1))); }
+  void block(std::span<const std::byte> more) {
+    number(more.size());
+    raw(more);
+  }
+
+  std::vector<std::byte> bytes;
+};
+
+struct Unpacker {
+  std::span<const std::byte> raw(std::uint64_t count) {
+    if (count > rest.size())
+      throw UsageError("what the exchange delivered is not a probe's message");
+    const auto taken = rest.first(count);
+    rest = rest.subspan(count);
+    return taken;
+  }
+  std::uint64_t number() {
+    std::uint64_t value = 0;
+    std::memcpy(&value, raw(sizeof(value)).data(), sizeof(value));
+    return value;
+  }
+  std::vector<std::byte> block() {
+    const auto taken = raw(number());
+    return {taken.begin(), taken.end()};
+  }
+  std::string text() {
+    const auto taken = raw(number());
+    return {reinterpret_cast<const char*>(taken.data()), taken.size()};
+  }
+
+  std::span<const std::byte> rest;
+};
+
+}  // namespace
+
+std::vector<std::byte> pack_excerpts(const std::vector<Excerpt>& excerpts) {
+  Packer out;
+  out.number(excerpts.size());
+  for (const auto& [name, description, finished, records] : excerpts) {
+    out.block(std::as_bytes(std::span(name)));
+    out.block(std::as_bytes(std::span(description)));
+    out.number(finished);
+    out.number(records.size());
+    for (const auto& [round, results, inputs] : records) {
+      out.number(round);
+      out.block(results);
+      out.block(inputs);
+    }
+  }
+  return std::move(out.bytes);
+}
+
+std::vector<Excerpt> unpack_excerpts(std::span<const std::byte> bytes) {
+  Unpacker in{bytes};
+  std::vector<Excerpt> excerpts;
+  for (std::uint64_t contexts = in.number(); contexts > 0; --contexts) {
+    Excerpt& excerpt = excerpts.emplace_back(Excerpt{in.text(), in.text(), in.number()});
+    for (std::uint64_t records = in.number(); records > 0; --records) {
+      excerpt.records.push_back({in.number(), in.block(), in.block()});
+    }
+  }
+  return excerpts;
+}
+
+}  // namespace lockstep

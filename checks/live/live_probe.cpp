@@ -1,0 +1,179 @@
+#include "checks/live/live_probe.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace lockstep {
+namespace {
+
+/// What each rank sends first.
+struct Greeting {
+  static constexpr std::uint64_t kProtocol = 0x31'4B'43'4F'4C;
+
+  std::uint64_t protocol = kProtocol;
+  std::uint64_t rank = 0;
+  std::uint64_t bytes = 0;
+};
+
+/// One check's messages.
+struct Parcels {
+  Greeting my_greeting;
+  Greeting their_greeting;
+  std::vector<std::byte> mine;
+  std::vector<std::byte> theirs;
+
+  /// Why the peer's did not come, or nothing.
+  std::string trade(const Exchange& exchange, Seconds limit) {
+    const auto start = Clock::now();
+    std::string failure = exchange(std::as_bytes(std::span(&my_greeting, 1)),
+                                   std::as_writable_bytes(std::span(&their_greeting, 1)), limit);
+    if (!failure.empty()) return failure;
+    if (their_greeting.protocol != Greeting::kProtocol) {
+      throw UsageError("what the exchange delivered is not a probe's message");
+    }
+    if (their_greeting.rank == my_greeting.rank) {
+      throw UsageError(fmt::format("both probes were made as rank {}", my_greeting.rank));
+    }
+    theirs.resize(their_greeting.bytes);
+    // A peer that came at the last moment still gets time to send.
+    return exchange(mine, theirs, std::max(limit - since(start), limit / 2));
+  }
+};
+
+}  // namespace
+
+struct LiveProbe::Context {
+  RingImage image;
+  std::shared_ptr<std::byte> on_device;
+  std::optional<Probe> probe;
+  std::uint64_t told = 0;  ///< The rounds that have been in an excerpt.
+};
+
+LiveProbe::LiveProbe(LiveProbeOptions options) : options_(std::move(options)) {
+  if (options_.rank != 0 && options_.rank != 1) {
+    throw UsageError(fmt::format("the rank must be 0 or 1, not {}", options_.rank));
+  }
+  site_ = options_.device < 0 ? make_host_site() : make_gpu_site(options_.device);
+}
+
+LiveProbe::~LiveProbe() {
+  for (int index = 0; index < context_count_; ++index) contexts_.at(index)->image.close();
+}
+
+int LiveProbe::add(ContextSpec spec, const std::int32_t* live_rows) {
+  spec.rank = options_.rank;
+  spec.slots = options_.slots;
+  spec.input_slots = options_.input_slots;
+  spec.whereabouts = site_->whereabouts();
+  spec.make_sound();
+  if (find(spec.name) != nullptr)
+    throw UsageError(fmt::format("two contexts are named '{}'", spec.name));
+  const int index = context_count_;
+  if (index == kMaxContexts)
+    throw UsageError(fmt::format("a probe has up to {} contexts", kMaxContexts));
+
+  auto context = std::make_unique<Context>(Context{RingImage(spec, options_.folder)});
+  try {
+    site_->visit([&](Device& device, Record recorder) {
+      if (live_rows != nullptr && !device.can_reach(live_rows)) {
+        throw UsageError("live_rows is not in the memory of the probe's device");
+      }
+      std::byte* base = (context->on_device = site_->share(context->image.bytes())).get();
+      context->probe.emplace(device, recorder,
+                             ProbeOptions{.contexts = {spec.watches},
+                                          .rank = options_.rank,
+                                          .progress = RingImage::finished_at(base),
+                                          .live_rows = live_rows,
+                                          .published = context->image.rings(base)});
+      download_slot(device, Layout(spec.watches, Part::constants), context->image.constants());
+    });
+  } catch (const Error&) {
+    context->image.remove_file();
+    throw;
+  }
+  contexts_.at(index) = std::move(context);
+  return context_count_++;
+}
+
+void LiveProbe::record(int context, void* stream) const {
+  if (context < 0 || context >= context_count_) {
+    throw UsageError(fmt::format("the probe has no context {}", context));
+  }
+  contexts_.at(context)->probe->record(0, stream);
+}
+
+ProbeReport LiveProbe::check(Engine engine, const Exchange& exchange, Seconds limit) {
+  if (lost_peer_) return report();  // A late answer would be taken for the next one.
+  std::array<std::vector<Excerpt>, 2> by_rank;
+  const int peer = 1 - options_.rank;
+  by_rank.at(options_.rank) = take_news();
+  auto parcels =
+      std::make_unique<Parcels>(Parcels{.mine = pack_excerpts(by_rank.at(options_.rank))});
+  parcels->my_greeting = {.rank = static_cast<std::uint64_t>(options_.rank),
+                          .bytes = parcels->mine.size()};
+
+  const std::string failure = parcels->trade(exchange, limit);
+  if (failure.empty()) {
+    by_rank.at(peer) = unpack_excerpts(parcels->theirs);
+    judge(engine, std::move(by_rank));
+  } else {
+    lost_peer_ = {.check = Check::deadline,
+                  .message = fmt::format("rank {} did not answer the probe within {} s: {}", peer,
+                                         limit.count(), failure),
+                  .rank = peer};
+    std::ignore = parcels.release();  // An abandoned transfer may use them at any time.
+  }
+  return report();
+}
+
+ProbeReport LiveProbe::check_pair(Engine engine, LiveProbe& first, LiveProbe& second) {
+  if (first.options_.rank != 0 || second.options_.rank != 1) {
+    throw UsageError("give the probe of rank 0, and then that of rank 1");
+  }
+  first.judge(engine, {first.take_news(), second.take_news()});
+  return first.report();
+}
+
+std::vector<Excerpt> LiveProbe::take_news() {
+  std::vector<Excerpt> news;
+  for (int index = 0; index < context_count_; ++index) {
+    Context& context = *contexts_.at(index);
+    context.told = news.emplace_back(context.image.excerpt(context.told)).finished;
+  }
+  return news;
+}
+
+void LiveProbe::judge(Engine engine, std::array<std::vector<Excerpt>, 2> by_rank) {
+  for (int rank = 0; rank < 2; ++rank) {
+    for (Excerpt& excerpt : by_rank.at(rank)) {
+      ContextJudge& judge = judges_[excerpt.name];
+      judge.take(rank, std::move(excerpt));
+    }
+  }
+  for (auto& [name, judge] : judges_) {
+    Context* own = find(name);
+    judge.judge(own == nullptr ? std::span<std::byte>() : own->image.constants(),
+                kFalseAlarmRate / kMaxContexts);
+    if (engine == Engine::drained) judge.require_same_rounds();
+    if (own != nullptr) own->image.save(judge.progress());
+  }
+}
+
+ProbeReport LiveProbe::report() {
+  ProbeReport report;
+  for (const auto& [name, judge] : judges_) report.add(name, judge);
+  if (lost_peer_) report.findings.push_back(*lost_peer_);
+  return report;
+}
+
+LiveProbe::Context* LiveProbe::find(std::string_view name) const {
+  for (int index = 0; index < context_count_; ++index) {
+    if (contexts_.at(index)->image.spec().name == name) return contexts_.at(index).get();
+  }
+  return nullptr;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,188 @@
+#include "checks/live/ring_image.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/mman.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/number.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr std::string_view kRingSchema = "lockstep.ring/";
+constexpr int kRingVersion = 1;
+constexpr std::size_t kRingPage = 4096;
+constexpr std::size_t kMaxRingBytes = std::size_t{1} << 40;
+
+std::uint64_t read_shared(const std::uint64_t& word) {
+  return __atomic_load_n(&word, __ATOMIC_ACQUIRE);
+}
+
+std::shared_ptr<std::byte> map_for_writing(const Descriptor& file, std::size_t bytes) {
+  const int flags = file.is_open() ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS;
+  void* mapping = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, file.get(), 0);
+  if (mapping == MAP_FAILED) {
+    throw MachineError(with_errno(fmt::format("cannot map a ring of {} bytes", bytes)));
+  }
+  return {static_cast<std::byte*>(mapping), [bytes](std::byte* data) { ::munmap(data, bytes); }};
+}
+
+/// Its space is reserved now: a store into a mapping on a full disk is a SIGBUS.
+Descriptor create_ring_file(const std::filesystem::path& path, std::size_t bytes) {
+  std::error_code ignored;
+  std::filesystem::create_directories(path.parent_path(), ignored);
+  Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (!file.is_open() && errno == EEXIST) {
+    throw UsageError(path.string() + " is an earlier probe's; remove it, or choose another folder");
+  }
+  if (!file.is_open()) throw UsageError(with_errno("cannot make " + path.string()));
+  errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes));
+  if (errno == 0) return file;
+  const std::string message =
+      with_errno(fmt::format("cannot give {} its {} bytes", path.string(), bytes));
+  ::unlink(path.c_str());
+  throw UsageError(message + "; use fewer slots, or another folder");
+}
+
+}  // namespace
+
+struct RingImage::Header {
+  std::array<char, 32> schema;  ///< It is written last.
+  std::uint64_t description_bytes;
+  std::uint64_t next_round;
+  std::uint64_t rounds_checked;
+  std::uint64_t closed;
+  std::uint64_t finished;  ///< The device writes it, after the round's slots.
+  std::array<std::byte, 56> spare;
+  std::array<char, 4 * kRingPage - 128> findings;  ///< JSON, and then zeros.
+};
+
+RingImage::RingImage(ContextSpec spec, const std::filesystem::path& folder)
+    : spec_(std::move(spec)), description_(spec_.to_json()) {
+  plan();
+  Descriptor file;
+  if (!folder.empty()) {
+    file_ = folder / fmt::format("{}.rank{}{}", spec_.name, spec_.rank, kExtension);
+    file = create_ring_file(file_, size_);
+  }
+  data_ = map_for_writing(file, size_);
+  header().description_bytes = description_.size();
+  std::memcpy(data_.get() + sizeof(Header), description_.data(), description_.size());
+  std::atomic_thread_fence(std::memory_order_release);
+  fmt::format_to(header().schema.data(), "{}{}", kRingSchema, kRingVersion);
+}
+
+RingImage::RingImage(const std::filesystem::path& file) {
+  const auto mapped = std::make_shared<MappedFile>(file);
+  const std::span<const std::byte> bytes = mapped->bytes();
+  data_ = {mapped, const_cast<std::byte*>(bytes.data())};
+  try {
+    const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    if (!text.starts_with(kRingSchema)) throw UsageError("it is not a probe's ring");
+    if (text.size() < sizeof(Header)) throw UsageError("it is cut short");
+    const std::string_view schema = text.substr(0, sizeof(Header::schema));
+    const std::string_view version = schema.substr(0, schema.find('\0')).substr(kRingSchema.size());
+    if (parse_number(version, 1, 1'000'000, "its version") > kRingVersion) {
+      throw UsageError(fmt::format("version {} needs a newer Lockstep", version));
+    }
+    description_ = text.substr(sizeof(Header), header().description_bytes);
+    spec_ = ContextSpec::from_json(description_);
+    plan();
+    if (bytes.size() < size_) throw UsageError("it is cut short");
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", file.string(), error.what()));
+  }
+}
+
+void RingImage::plan() {
+  size_ = sizeof(Header) + round_up(description_.size(), kRingPage);
+  const auto place = [this](Part part, std::size_t slots) {
+    const std::size_t slot_bytes = Layout(spec_.watches, part).bytes();
+    if (slot_bytes > kMaxRingBytes / slots) throw UsageError("the ring would be over a terabyte");
+    return std::exchange(size_, size_ + round_up(slot_bytes * slots, kRingPage));
+  };
+  constants_at_ = place(Part::constants, 1);
+  results_at_ = place(Part::results, spec_.slots + 1);
+  inputs_at_ = place(Part::inputs, spec_.input_slots + 1);
+}
+
+RingImage::Header& RingImage::header() const { return *reinterpret_cast<Header*>(data_.get()); }
+
+std::span<std::byte> RingImage::constants() const {
+  return bytes().subspan(constants_at_, results_at_ - constants_at_);
+}
+
+PublishedRings RingImage::rings(std::byte* base) const {
+  return {{base + results_at_, Layout(spec_.watches).bytes(), spec_.slots + 1},
+          {base + inputs_at_, Layout(spec_.watches, Part::inputs).bytes(), spec_.input_slots + 1}};
+}
+
+std::uint64_t* RingImage::finished_at(std::byte* base) {
+  return reinterpret_cast<std::uint64_t*>(base + offsetof(Header, finished));
+}
+
+std::uint64_t RingImage::finished() const { return read_shared(header().finished); }
+
+Excerpt RingImage::excerpt(std::uint64_t first) const {
+  const auto [results, inputs] = rings(data_.get());
+  Excerpt excerpt{spec_.name, description_, finished()};
+  // The copy is good if the device had not begun the round that reuses its slot.
+  const auto copy = [this](const Ring& ring, std::uint64_t round) -> std::vector<std::byte> {
+    const auto is_intact = [&] { return finished() - round < ring.slots; };
+    if (!is_intact()) return {};
+    std::vector<std::byte> slot(ring.slot(round), ring.slot(round) + ring.slot_bytes);
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return is_intact() ? std::move(slot) : std::vector<std::byte>();
+  };
+  const std::uint64_t oldest =
+      excerpt.finished - std::min<std::uint64_t>(excerpt.finished, spec_.slots);
+  for (std::uint64_t round = std::max(first, oldest); round < excerpt.finished; ++round) {
+    excerpt.records.push_back({round, copy(results, round)});
+    if (excerpt.records.back().results.empty()) excerpt.records.clear();
+  }
+  // The results come first, since the inputs take long to copy and only they may be missed.
+  for (RoundRecord& record : excerpt.records) record.inputs = copy(inputs, record.round);
+  return excerpt;
+}
+
+Progress RingImage::progress() const {
+  Progress progress{read_shared(header().next_round), read_shared(header().rounds_checked)};
+  const auto& text = header().findings;
+  if (text[0] == '\0') return progress;
+  try {
+    progress.findings = findings_from_json({text.data(), ::strnlen(text.data(), text.size())});
+  } catch (const std::exception&) {
+    progress.findings = {
+        {.check = Check::error,
+         .message = "the engine's own check had failed, but its words are damaged"}};
+  }
+  return progress;
+}
+
+void RingImage::save(const Progress& progress) {
+  if (!progress.findings.empty()) {
+    Findings kept = progress.findings;
+    constexpr std::size_t kLongestMessage = 1000;
+    for (Finding& finding : kept)
+      finding.message.resize(std::min(finding.message.size(), kLongestMessage));
+    auto& text = header().findings;
+    text.at(to_json(kept).copy(text.data(), text.size() - 1)) = '\0';
+  }
+  __atomic_store_n(&header().rounds_checked, progress.rounds_checked, __ATOMIC_RELEASE);
+  __atomic_store_n(&header().next_round, progress.next_round, __ATOMIC_RELEASE);
+}
+
+void RingImage::remove_file() const { ::unlink(file_.c_str()); }
+
+bool RingImage::is_closed() const { return read_shared(header().closed) != 0; }
+
+void RingImage::close() { __atomic_store_n(&header().closed, 1, __ATOMIC_RELEASE); }
+
+}  // namespace lockstep

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "checks/finding.hpp"
+#include "checks/live/context_spec.hpp"
+#include "checks/live/excerpt.hpp"
+#include "checks/probe/probe.hpp"
+
+namespace lockstep {
+
+/// How far an engine's own checks of a context have come.
+struct Progress {
+  std::uint64_t next_round = 0;
+  std::uint64_t rounds_checked = 0;
+  Findings findings;
+};
+
+/// One rank's rings of one context, in host memory or in a file that outlives its process.
+/// docs/probe.md has the format. The device writes it while the host reads, without a lock: each
+/// ring has a spare slot for the round in the making, and a reader drops what was overtaken.
+class RingImage {
+ public:
+  static constexpr std::string_view kExtension = ".ring";
+
+  /// A new file in the folder, or with an empty path no file. Throws UsageError.
+  RingImage(ContextSpec spec, const std::filesystem::path& folder);
+  /// Opens a file, to read only. Throws UsageError unless it is sound.
+  explicit RingImage(const std::filesystem::path& file);
+
+  [[nodiscard]] const ContextSpec& spec() const { return spec_; }
+  [[nodiscard]] std::span<std::byte> bytes() const { return {data_.get(), size_}; }
+  [[nodiscard]] std::span<std::byte> constants() const;
+
+  /// For a device whose address of bytes() is `base`, as is the next.
+  [[nodiscard]] PublishedRings rings(std::byte* base) const;
+  [[nodiscard]] static std::uint64_t* finished_at(std::byte* base);
+
+  [[nodiscard]] std::uint64_t finished() const;
+  /// The finished rounds from `first` on that are still there.
+  [[nodiscard]] Excerpt excerpt(std::uint64_t first) const;
+
+  [[nodiscard]] Progress progress() const;
+  void save(const Progress& progress);
+  /// No more rounds will come.
+  [[nodiscard]] bool is_closed() const;
+  void close();
+  /// For a new one that could not be put to use.
+  void remove_file() const;
+
+ private:
+  struct Header;
+
+  void plan();
+  [[nodiscard]] Header& header() const;
+
+  ContextSpec spec_;
+  std::string description_;
+  std::filesystem::path file_;  ///< If it made one.
+  std::size_t constants_at_ = 0;
+  std::size_t results_at_ = 0;
+  std::size_t inputs_at_ = 0;
+  std::size_t size_ = 0;
+  std::shared_ptr<std::byte> data_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,28 @@
+#pragma once
+
+// What drafters and engines declare through the C ABI. Whatever is out of range is a UsageError.
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+#include "checks/probe/watch.hpp"
+#include "checks/promise.hpp"
+#include "lockstep/drafter.h"
+
+namespace lockstep {
+
+template <class T>
+T& non_null(T* pointer, std::string_view what) {
+  if (pointer == nullptr) throw UsageError(std::string(what) + " is NULL");
+  return *pointer;
+}
+
+void require_known_abi(std::uint32_t version);
+
+TensorSpec spec_from_c(const char* name, lockstep_dtype dtype, int axes, const std::int64_t* shape);
+Watch watch_from_c(const lockstep_tensor& tensor);
+Promise promise_from_c(const lockstep_promise& promise);
+
+}  // namespace lockstep

@@ -1,0 +1,92 @@
+#include "checks/probe/watch.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/error.hpp"
+
+namespace lockstep {
+namespace {
+
+const Watch* watch_named(const std::vector<Watch>& watches, std::string_view name) {
+  const auto found =
+      std::ranges::find_if(watches, [name](const Watch& one) { return one.spec.name == name; });
+  return found == watches.end() ? nullptr : &*found;
+}
+
+void require_output(const std::vector<Watch>& watches, const Promise& promise,
+                    std::string_view name, const Extents& shape) {
+  const Role role = name == "error" ? Role::zero : Role::match;
+  const bool floats = name == "q";
+  const Watch* watch = watch_named(watches, name);
+  if (watch != nullptr && watch->role == role && watch->spec.shape == shape &&
+      (floats ? is_float(watch->spec.type) : !is_float(watch->spec.type))) {
+    return;
+  }
+  throw UsageError(
+      fmt::format("the promise '{}' needs a tensor '{}' of {} [{}] with the role {}, and {}",
+                  name_of(promise.level), name, floats ? "floats" : "integers",
+                  fmt::join(shape, ", "), name_of(role),
+                  watch == nullptr ? "there is none"
+                                   : fmt::format("it is {} with the role {}",
+                                                 watch->spec.describe(), name_of(watch->role))));
+}
+
+void require_outputs(const std::vector<Watch>& watches, const Promise& promise) {
+  const Watch* tokens = watch_named(watches, "tokens");
+  if (tokens == nullptr || tokens->spec.shape.empty() || tokens->spec.shape.size() > 2) {
+    throw UsageError(fmt::format("the promise '{}' needs a tensor 'tokens' of [batch, depth]",
+                                 name_of(promise.level)));
+  }
+  const Extents& cells = tokens->spec.shape;
+  Extents supports = cells;
+  supports.push_back(promise.support);
+  require_output(watches, promise, "tokens", cells);
+  require_output(watches, promise, "ids", supports);
+  require_output(watches, promise, "q", supports);
+  if (watch_named(watches, "error") != nullptr) require_output(watches, promise, "error", cells);
+  if (promise.level == PromiseLevel::exact && watch_named(watches, "q")->spec.type != DType::f32) {
+    throw UsageError("the promise 'exact' needs 'q' in F32; promise 'close' for another type");
+  }
+}
+
+}  // namespace
+
+void Watch::require_sound() const {
+  const auto refuse_if = [this](bool is_wrong, std::string_view reason) {
+    if (is_wrong) throw UsageError(fmt::format("'{}' {}", spec.name, reason));
+  };
+  spec.require_modest();
+  refuse_if(role == Role::advance && !is_integer(spec.type),
+            "has the role advance, which is for integers");
+  refuse_if(role != Role::advance && step != 0, "has a step, but not the role advance");
+  refuse_if(role != Role::input && sharded, "is sharded, but is no input");
+  refuse_if(by_row && spec.shape.empty(), "is a scalar, and so has no rows");
+  refuse_if(rewritten && (role == Role::advance || role >= Role::input),
+            "can't be rewritten in its role");
+}
+
+bool is_contract_output(std::string_view name) {
+  return name == "tokens" || name == "ids" || name == "q" || name == "error";
+}
+
+void fit_to_promise(std::vector<Watch>& watches, const Promise& promise) {
+  std::set<std::string> names;
+  for (const Watch& watch : watches) {
+    if (names.insert(watch.spec.name).second) continue;
+    throw UsageError(fmt::format("two tensors are named '{}'", watch.spec.name));
+  }
+  if (std::ranges::none_of(watches, [](const Watch& one) { return one.role <= Role::advance; })) {
+    throw UsageError("no tensor has the role zero, match or advance, so nothing could fail");
+  }
+  if (promise.level == PromiseLevel::agree) return;
+  require_outputs(watches, promise);
+  for (Watch& watch : watches) {
+    if (promise.level != PromiseLevel::exact && is_contract_output(watch.spec.name))
+      watch.by_row = true;
+  }
+}
+
+}  // namespace lockstep

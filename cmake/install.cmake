@@ -1,0 +1,30 @@
+# `cmake --install`, find_package(lockstep) and the Debian package. The program finds its helper
+# library in ../lib, so the folders are fixed.
+
+install(TARGETS lockstep lockstep_drafter lockstep_probe EXPORT lockstep
+        RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
+install(TARGETS lockstep_host_id LIBRARY DESTINATION lib)
+install(DIRECTORY include/ DESTINATION include)
+install(DIRECTORY docs examples DESTINATION share/doc/lockstep PATTERN __pycache__ EXCLUDE)
+install(FILES README.md DESTINATION share/doc/lockstep)
+if(SKBUILD)
+  install(TARGETS lockstep_main LIBRARY DESTINATION lib)
+endif()
+
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(lockstep-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(EXPORT lockstep NAMESPACE lockstep:: FILE lockstep-targets.cmake
+        DESTINATION lib/cmake/lockstep)
+install(FILES cmake/lockstep-config.cmake cmake/lockstep-add-test.cmake
+              ${PROJECT_BINARY_DIR}/lockstep-config-version.cmake
+        DESTINATION lib/cmake/lockstep)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The Lockstep project")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY
+    "Checks that two ranks of a speculative-decoding drafter stay in lockstep")
+set(CPACK_STRIP_FILES TRUE)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS openmpi-bin)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS TRUE)
+include(CPack)

@@ -1,0 +1,13 @@
+// The one entry point of the library that the Python package runs as its `lockstep` command.
+
+#include "launch/embedding.hpp"
+#include "launch/program.hpp"
+
+/// `command` ends with a null.
+LOCKSTEP_EXPORT int lockstep_main(int argc, char** argv, const char* const* command,
+                                  lockstep::ClassLoader load_class) {
+  lockstep::Embedding& embedding = lockstep::embedding();
+  while (*command != nullptr) embedding.command.emplace_back(*command++);
+  embedding.load_class = load_class;
+  return lockstep::run_lockstep(argc, argv);
+}

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "rig/options.hpp"
+
+namespace lockstep {
+
+/// `lockstep exec`: runs an engine's own command under MPS and a watchdog, and then judges what
+/// its probes recorded. Nothing of the engine is left when it returns.
+ExitCode run_exec(const std::vector<std::string>& command, const RunOptions& options);
+
+}  // namespace lockstep

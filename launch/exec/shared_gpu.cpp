@@ -1,0 +1,58 @@
+#include "launch/exec/shared_gpu.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/shared_library.hpp"
+#include "launch/mps/guardian.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Why it could not; empty if it did.
+std::string let_nccl_share(const fs::path& scratch) {
+  constexpr const char* kLibrary = "liblockstep_host_id.so";
+  const fs::path library =
+      fs::canonical(own_binary()).parent_path().parent_path() / "lib" / kLibrary;
+  if (!fs::exists(library)) return library.string() + " is missing";
+  fs::create_symlink(library, scratch / kLibrary);  // LD_PRELOAD can't hold a space.
+  const char* others = std::getenv("LD_PRELOAD");
+  const std::string preload =
+      (others == nullptr ? "" : others + std::string(":")) + (scratch / kLibrary).string();
+  ::setenv("LD_PRELOAD", preload.c_str(), 1);
+  ::setenv("NCCL_SOCKET_IFNAME", "lo", /*overwrite=*/0);
+  ::setenv("NCCL_NET", "Socket", 0);
+  return "";
+}
+
+}  // namespace
+
+SharedGpu::SharedGpu(MpsUse use, const fs::path& scratch, std::vector<std::string>& notes) {
+  if (use == MpsUse::off) avoid_mps();
+  const GpuCensus census = take_gpu_census();
+  if (use == MpsUse::on && census.gpus.empty()) {
+    throw MachineError("--mps on needs a GPU, but " + census.why_none);
+  }
+  const bool is_shared = census.gpus.size() == 1;
+  if (!census.under_mps && (use == MpsUse::on || (use == MpsUse::automatic && is_shared))) {
+    mps_ = start_private_mps(census.gpus);
+    if (!mps_.failure.empty()) notes.push_back(mps_.complaint(use));
+  }
+  if (!is_shared) return;
+  if (const std::string failure = let_nccl_share(scratch); !failure.empty()) {
+    notes.push_back("NCCL will refuse two ranks on one GPU, because " + failure);
+  }
+}
+
+SharedGpu::~SharedGpu() {
+  if (mps_.lifeline < 0) return;
+  ::close(mps_.lifeline);
+  std::error_code ignored;
+  wait_until([&] { return !fs::exists(mps_.folder, ignored); }, kDaemonTimeToQuit + Seconds(1));
+}
+
+}  // namespace lockstep

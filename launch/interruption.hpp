@@ -1,0 +1,11 @@
+#pragma once
+
+namespace lockstep {
+
+/// From now on SIGTERM, SIGINT and SIGHUP are only noted, and SIGPIPE is ignored: a closed output
+/// must not cost the result.
+void note_interruptions();
+
+bool was_interrupted();
+
+}  // namespace lockstep

@@ -1,0 +1,10 @@
+# Lays the package out in the build folder as a wheel has it, so that it can be imported there.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/lockstep)
+file(GLOB modules CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/lockstep lockstep/*.py)
+file(REMOVE_RECURSE ${package})
+file(MAKE_DIRECTORY ${package})
+foreach(module ${modules})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/lockstep/${module} ${package}/${module} SYMBOLIC)
+endforeach()
+file(CREATE_LINK ${CMAKE_LIBRARY_OUTPUT_DIRECTORY} ${package}/lib SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${package}/include SYMBOLIC)

@@ -1,0 +1,100 @@
+"""Finds the class that `--drafter module:Class` names, and describes it to the native program."""
+
+import functools
+import importlib
+import importlib.metadata
+import importlib.util
+import os
+import platform
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from lockstep import _abi
+from lockstep._hooks import Hooks, guarded
+from lockstep._native import Error
+from lockstep.drafter import Drafter, TorchDrafter
+
+in_rank = False
+"""Whether this process has begun to load a drafter."""
+
+_loaded: list[object] = []  # The native side keeps pointers into these.
+
+
+def _import_file(path: Path) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(path.stem, path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise Error(f"there is no file {path}")
+    if path.stem in sys.modules:
+        raise Error(f"{path.name} would hide Python's module {path.stem}; rename it")
+    sys.path.insert(0, str(path.resolve().parent))
+    module = sys.modules[path.stem] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _import_module(name: str) -> ModuleType:
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if error.name is None or not f"{name}.".startswith(f"{error.name}."):
+            raise
+        raise Error(f"there is no module {name} in the working folder or Python's path") from None
+
+
+def _find_class(source: str) -> type[Drafter]:
+    place, _, name = source.rpartition(":")
+    if not place or not name:
+        raise Error("name it as module:Class, or path/to/file.py:Class")
+    module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+    found = functools.reduce(
+        lambda owner, part: getattr(owner, part, None), name.split("."), module
+    )
+    if not (isinstance(found, type) and issubclass(found, Drafter)):
+        raise Error(f"{place} has no class {name} that derives from lockstep.Drafter")
+    if "cuda" in found.backends and not issubclass(found, TorchDrafter):
+        raise Error("NumPy can't reach a GPU; derive from lockstep.TorchDrafter")
+    return found
+
+
+def _versions() -> str:
+    versions = [f"python {platform.python_version()}"]
+    for name in ("numpy", "torch", "triton"):
+        # A loaded module knows its build too, as in 2.9.0+cu130.
+        version = getattr(sys.modules.get(name), "__version__", None)
+        try:
+            versions.append(f"{name} {version or importlib.metadata.version(name)}")
+        except importlib.metadata.PackageNotFoundError:
+            continue
+    return ", ".join(versions)
+
+
+def _describe(source: bytes, address: int) -> None:
+    global in_rank
+    in_rank = True
+    description = _abi.Description.from_address(address)
+    cls = _find_class(os.fsdecode(source))
+
+    def option(name: str) -> str | None:
+        value = description.option(address, os.fsencode(name))
+        return None if value is None else os.fsdecode(value)
+
+    cls.configure(option)
+    hooks = Hooks(cls)
+    native = _abi.Drafter(
+        name=cls.__qualname__.encode(),
+        versions=_versions().encode(),
+        file=os.fsencode(str(sys.modules[cls.__module__].__file__)),
+        backends=_abi.mask_of(_abi.BACKENDS, cls.backends, "backend"),
+        links=_abi.mask_of(_abi.LINKS, cls.links, "link"),
+        bias=_abi.number_of(_abi.BIASES, cls.bias, "bias"),
+        compiles_late=issubclass(cls, TorchDrafter),
+    )
+    hooks.fill_in(native)
+    _loaded.append(native)
+    description.drafter[0] = native
+    description.promise[0] = cls.promise.to_c()
+
+
+load = _abi.ClassLoader(guarded(_describe))

@@ -1,0 +1,71 @@
+"""Makes PyTorch at home in a rank's process."""
+
+import datetime
+import json
+import os
+import socket
+from collections.abc import Callable
+
+import torch
+import torch.distributed as dist
+
+from lockstep.context import Context
+
+# Lockstep's watchdog ends every wait, and can say more than a timeout here could.
+_FOR_EVER = datetime.timedelta(days=30)
+
+
+def start(context: Context) -> None:
+    """Both ranks call it together, before each drafter is made."""
+    if dist.is_initialized():
+        return
+    torch.set_grad_enabled(False)
+    if context.on_one_host:
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", "lo")
+        if "OMP_NUM_THREADS" not in os.environ:
+            torch.set_num_threads(max(1, len(os.sched_getaffinity(0)) // 2))
+    backend = "gloo"
+    if context.backend == "cuda":
+        torch.cuda.set_device(context.device)
+        torch.cuda.set_stream(torch.cuda.ExternalStream(context.stream))
+        backend = "cpu:gloo,cuda:nccl"
+    store = _shared_store(context)
+    dist.init_process_group(
+        backend, store=store, rank=context.rank, world_size=2, timeout=_FOR_EVER
+    )
+
+
+def _shared_store(context: Context) -> dist.Store:
+    """Rank 0 listens on a free port: of loopback alone, if that is enough."""
+    if context.rank == 1:
+        host, port = json.loads(context.exchange(b""))
+        return dist.TCPStore(host, port, timeout=_FOR_EVER)
+    host = "127.0.0.1" if context.on_one_host else socket.gethostname()
+    listener = socket.create_server((host if context.on_one_host else "", 0))
+    port = listener.getsockname()[1]
+    store = dist.TCPStore(
+        host,
+        port,
+        is_master=True,
+        timeout=_FOR_EVER,
+        wait_for_workers=False,
+        master_listen_fd=listener.detach(),
+    )
+    context.exchange(json.dumps([host, port]).encode())
+    return store
+
+
+def capture(work: Callable[[], None]) -> Callable[[], None]:
+    """Returns the replay. PyTorch's allocator is unsafe under a capture that it did not begin."""
+    graph = torch.cuda.CUDAGraph()
+    # Thread-local, because NCCL's threads make CUDA calls of their own meanwhile.
+    stream = torch.cuda.current_stream()
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        work()
+    replay: Callable[[], None] = graph.replay
+    return replay
+
+
+def stop() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()

@@ -1,0 +1,163 @@
+"""What a Python drafter is given: lockstep_context, with tensors in place of pointers."""
+
+import os
+from collections.abc import Callable, Sequence
+from ctypes import addressof, byref, c_size_t, c_void_p, string_at
+from typing import Literal, TypeAlias
+
+from lockstep import _abi, _tensors
+from lockstep._native import Error
+from lockstep._tensors import Tensor
+from lockstep.promise import Promise
+
+View: TypeAlias = Callable[[int, str, Sequence[int]], Tensor]
+
+
+def _granted(address: int | None) -> int:
+    if not address:
+        raise Error("Lockstep refused the call")  # It has kept the reason, and reports that.
+    return address
+
+
+class Context:
+    """One drafter's surroundings. lockstep/drafter.h explains the attributes."""
+
+    def __init__(self, native: _abi.Context, view: View) -> None:
+        self._native = native
+        self._self = addressof(native)
+        self._view = view
+        self.rank: int = native.rank
+        self.on_one_host = bool(native.on_one_host)
+        self.backend = _abi.name_of(_abi.BACKENDS, native.backend)
+        self.link = _abi.name_of(_abi.LINKS, native.link)
+        self.captured = bool(native.captured)
+        self.device = "cpu" if native.device == _tensors.HOST else f"cuda:{native.device}"
+        self.stream: int = native.stream or 0
+        self.abort_address: int = native.abort
+        self.patience_ns: int = native.patience_ns
+        self.nccl_comm: int | None = native.nccl_comm
+        self.vocab_size: int = native.vocab_size
+        self.first_column: int = native.first_column
+        self.width: int = native.width
+        self.max_batch: int = native.largest.batch
+        self.max_depth: int = native.largest.depth
+        self.first_epoch: int = native.first_epoch
+        self.markov_in: Tensor = None
+        self.markov_out: Tensor = None
+        self.frequent_tokens: list[int] = []
+        if rank := native.markov_rank:
+            self.markov_in = view(native.markov_in, "bfloat16", (self.vocab_size, rank))
+            self.markov_out = view(native.markov_out, "bfloat16", (self.width, rank))
+            self.frequent_tokens = native.frequent_tokens[: native.frequent_count]
+
+    def aborted(self) -> bool:
+        """A wait on the host must end when this is true."""
+        return bool(self._native.abort_on_host[0])
+
+    def option(self, name: str) -> str | None:
+        """The value of a `--drafter-option`."""
+        value = self._native.option(self._self, os.fsencode(name))
+        return None if value is None else os.fsdecode(value)
+
+    def view(self, address: int, dtype: object, shape: Sequence[int]) -> Tensor:
+        """Memory on the device, as a tensor."""
+        return self._view(address, _tensors.dtype_name(dtype), shape)
+
+    def add_input(
+        self,
+        name: str,
+        dtype: object,
+        shape: Sequence[int],
+        *,
+        shard: tuple[int, int, int] | None = None,
+        low: float = 0,
+        high: float = 0,
+    ) -> Tensor:
+        """A tensor that gets new values every round, evenly from `low` up to `high`.
+
+        `shape` is the whole tensor's. With `shard`, which is (axis, first, count), this rank gets
+        only that part. The default range is -1 to 1 for floats, and 0 or 1 for the others.
+        """
+        axis, first, count = shard or (0, 0, 0)
+        axis += len(shape) if axis < 0 else 0
+        kind = _abi.number_of(_abi.DTYPES, _tensors.dtype_name(dtype), "dtype")
+        extents = _abi.extents(name, shape)
+        request = _abi.Input(
+            name.encode(), kind, len(shape), extents, axis, first, count, low, high
+        )
+        address = _granted(self._native.add_input(self._self, byref(request)))
+        own = [count if count and at == axis else extent for at, extent in enumerate(shape)]
+        return self.view(address, dtype, own)
+
+    def peer_buffer(self, nbytes: int) -> tuple[int, int]:
+        """On the peer link: the addresses of this rank's buffer, and of the peer's."""
+        remote = c_void_p()
+        local = _granted(self._native.peer_buffer(self._self, nbytes, byref(remote)))
+        return local, _granted(remote.value)
+
+    def exchange(self, mine: bytes) -> bytes:
+        """During set-up: gives the peer some bytes, and returns the peer's."""
+        size = c_size_t()
+        theirs = _granted(self._native.exchange(self._self, mine, len(mine), byref(size)))
+        return string_at(theirs, size.value)
+
+    def all_gather(self, mine: Tensor, both: Tensor) -> None:
+        """On the nccl and mpi links: fills `both` with each rank's `mine`, rank 0's first."""
+        source = _tensors.memory_of("mine", mine, self._native.device)
+        target = _tensors.memory_of("both", both, self._native.device)
+        if target.nbytes != 2 * source.nbytes:
+            raise Error(f"`both` has {target.nbytes} bytes, and needs {2 * source.nbytes}")
+        error = self._native.all_gather(self._self, source.address, target.address, source.nbytes)
+        if error is not None:
+            raise Error(error.decode())
+
+
+class Round:
+    """The tensors of all rounds of one shape. Write into them; they can't be replaced."""
+
+    def __init__(self, context: Context, batch: int, depth: int, promise: Promise) -> None:
+        native, view = context._native, context._view
+        self._context = context
+        self._watched: list[Tensor] = []
+        self.batch = batch
+        self.depth = depth
+        logits = view(native.logits, "bfloat16", (batch, depth, native.stride))
+        self.logits: Tensor = logits[..., : native.width]
+        self.live_rows: Tensor = view(native.live_rows, "int32", ())
+        self.temperature: Tensor = view(native.temperature, "float32", (batch,))
+        self.keys: Tensor = view(native.keys, "int64", (batch, 3))
+        self.anchor: Tensor = view(native.anchor, "int32", (batch,))
+        self.draws: Tensor = view(native.draws, "float32", (batch, depth))
+        if promise.level != "agree":
+            self.tokens: Tensor = view(native.tokens, "int32", (batch, depth))
+            self.ids: Tensor = view(native.ids, "int32", (batch, depth, promise.support))
+            self.q: Tensor = view(native.q, "float32", (batch, depth, promise.support))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if getattr(self, name, value) is not value:
+            raise Error(f"round.{name} is at a fixed address; write round.{name}[...] = ...")
+        super().__setattr__(name, value)
+
+    def watch(
+        self,
+        name: str,
+        tensor: Tensor,
+        role: Literal["zero", "match", "advance", "note", "scratch"] = "match",
+        *,
+        step: int = 0,
+        by_row: bool = False,
+        rewritten: bool = False,
+    ) -> Tensor:
+        """In `prepare`: has the tensor checked after every round, and returns it.
+
+        One named tokens, ids or q becomes this object's attribute, in place of any that it had.
+        """
+        native = self._context._native
+        memory = _tensors.memory_of(name, tensor, native.device)
+        flags = by_row * _abi.BY_ROW + rewritten * _abi.REWRITTEN
+        request = _tensors.to_c(name, memory, role, flags, step)
+        _granted(native.watch(addressof(native), byref(request)))
+        self._watched.append(tensor)
+        if name in ("tokens", "ids", "q"):
+            super().__setattr__(name, tensor)
+        return tensor

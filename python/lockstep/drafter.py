@@ -1,0 +1,70 @@
+"""The classes that a Python drafter derives from."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from lockstep.context import Context, Round
+from lockstep.promise import Promise
+
+
+@dataclass(frozen=True)
+class Case:
+    """A case at one shape and split."""
+
+    batch: int
+    depth: int
+    vocab_size: int
+    split: int
+    markov_rank: int
+    has_padding_rows: bool
+    has_greedy_rows: bool
+
+    @property
+    def narrowest_shard(self) -> int:
+        return min(self.split, self.vocab_size - self.split)
+
+
+class Drafter:
+    """One rank's half of a drafter on the host, whose tensors are NumPy arrays.
+
+    Only `run` is needed. One instance is made for each case, split, link and mode.
+    """
+
+    promise: ClassVar[Promise] = Promise("agree")
+    backends: ClassVar[Sequence[Literal["host", "cuda"]]] = ("host",)
+    links: ClassVar[Sequence[Literal["peer", "nccl", "mpi"]]] = ()
+    """Those that it can use; none if it needs none."""
+    bias: ClassVar[Literal["none", "any-order", "ordered"]] = "none"
+
+    @classmethod
+    def configure(cls, option: Callable[[str], str | None]) -> None:
+        """May set the attributes above from the values of `--drafter-option`."""
+
+    @classmethod
+    def unsupported(cls, case: Case) -> str | None:
+        """Why it can't run such a case."""
+        return None
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    def prepare(self, round: Round) -> None:
+        """For each shape, before any round. Here it may call `round.watch`."""
+
+    def run(self, round: Round) -> None:
+        """Does a round, or on a GPU enqueues it."""
+        raise NotImplementedError(f"{type(self).__name__} has no `run`")
+
+    def reset(self) -> None:
+        """After the warm-up: undoes what rounds did to state that is not watched."""
+
+
+class TorchDrafter(Drafter):
+    """A drafter whose tensors are PyTorch's, on the host or a GPU.
+
+    torch.distributed's default group is the two ranks. On a GPU, Lockstep's stream is current, and
+    `run` is captured by `torch.cuda.graph`, so it must not synchronise.
+    """
+
+    backends = ("host", "cuda")

@@ -1,0 +1,210 @@
+"""The probe, for a live engine. docs/probe.md is the guide."""
+
+import functools
+import json
+import os
+import sys
+from collections.abc import Callable, Collection, Mapping
+from ctypes import CDLL, byref, c_char_p, c_double, c_int32, c_uint8, c_void_p, pointer
+
+from lockstep import _abi, _native, _tensors
+from lockstep._native import Error
+from lockstep._tensors import HOST, Tensor
+from lockstep.exchange import CallbackExchange, Exchange
+from lockstep.promise import Promise
+from lockstep.report import Report
+
+
+@functools.cache
+def _library() -> CDLL:
+    library = _native.load("liblockstep.so")
+    for name in "create add record verify poll verify_pair poll_pair read".split():  # noqa: SIM905
+        getattr(library, f"lockstep_probe_{name}").restype = c_char_p
+    return library
+
+
+def _call(name: str, *arguments: object) -> None:
+    error = getattr(_library(), f"lockstep_probe_{name}")(*arguments)
+    if error is not None:
+        raise Error(error.decode(errors="replace"))
+
+
+def _report_of(name: str, *arguments: object) -> Report:
+    report = _abi.Report()
+    _call(name, *arguments, byref(report))
+    return Report.from_json(json.loads(report.json), report.text.decode(errors="replace"))
+
+
+def _ordinal_of(device: object) -> int:
+    kind, _, index = (f"cuda:{device}" if isinstance(device, int) else str(device)).partition(":")
+    if kind == "cpu":
+        return HOST
+    if kind != "cuda" or not index.isdigit():
+        raise Error(f"the device must be 'cpu' or like 'cuda:0', not {device!r}")
+    return int(index)
+
+
+class ProbeContext:
+    """One kind of round, from `Probe.watch`."""
+
+    def __init__(self, probe: "Probe", index: int) -> None:
+        self._probe = probe
+        self._index = index
+
+    def record(self, stream: int | None = None) -> None:
+        """Call it after each round. On a GPU it is one kernel, and can be captured.
+
+        `stream` is a cudaStream_t; by default PyTorch's current one.
+        """
+        if self._index < 0:
+            return
+        device = self._probe._device
+        if stream is None and device != HOST:
+            stream = sys.modules["torch"].cuda.current_stream(device).cuda_stream
+        _call("record", self._probe._open_handle(), self._index, c_void_p(stream))
+
+
+class Probe:
+    """One rank's probe. lockstep/probe.h explains the arguments.
+
+    It keeps the tensors that it watches alive, and is freed only by `close`: a graph that has
+    captured a record may outlive any Python object.
+    """
+
+    _all_watched: dict[int, list[Tensor]] = {}  # noqa: RUF012
+
+    def __init__(
+        self,
+        rank: int,
+        device: object = "cpu",
+        *,
+        slots: int = 1024,
+        input_slots: int = 8,
+        folder: str | os.PathLike[str] | None = None,
+        enabled: bool = True,
+    ) -> None:
+        self._device = _ordinal_of(device)
+        self._handle = c_void_p()
+        path = None if folder is None else os.fsencode(folder)
+        options = _abi.ProbeOptions(
+            _abi.VERSION, rank, self._device, slots, input_slots, path, not enabled
+        )
+        _call("create", byref(options), byref(self._handle))
+        self._watched = self._all_watched[self._handle.value or 0] = []
+
+    def watch(
+        self,
+        name: str,
+        *,
+        match: Mapping[str, Tensor] = {},
+        zero: Mapping[str, Tensor] = {},
+        advance: Mapping[str, Tensor] = {},
+        inputs: Mapping[str, Tensor] = {},
+        constants: Mapping[str, Tensor] = {},
+        steps: Mapping[str, int] = {},
+        sharded: Collection[str] = (),
+        by_row: Collection[str] = (),
+        live_rows: Tensor = None,
+        promise: Promise | None = None,
+        vocab_size: int = 0,
+    ) -> ProbeContext:
+        """Adds a context, whose tensors are given by role and name. Not under capture.
+
+        `steps`, `sharded` and `by_row` name some of those tensors. `live_rows` is one int32.
+        """
+        roles = {"match": match, "zero": zero, "advance": advance}
+        roles |= {"input": inputs, "constant": constants}
+        given = [
+            (key, tensor, role) for role, some in roles.items() for key, tensor in some.items()
+        ]
+        if strangers := {*steps, *sharded, *by_row} - {key for key, _, _ in given}:
+            raise Error(f"the context has no tensor {min(strangers)!r}")
+        tensors = [
+            _tensors.to_c(
+                key,
+                _tensors.memory_of(key, tensor, self._device),
+                role,
+                (key in by_row) * _abi.BY_ROW + (key in sharded) * _abi.SHARDED,
+                steps.get(key, 0),
+            )
+            for key, tensor, role in given
+        ]
+        context = _abi.ProbeContext(
+            name.encode(),
+            (_abi.Tensor * len(tensors))(*tensors),
+            len(tensors),
+            self._address_of_count(live_rows),
+            None if promise is None else pointer(promise.to_c()),
+            vocab_size,
+        )
+        index = c_int32()
+        _call("add", self._open_handle(), byref(context), byref(index))
+        if index.value >= 0:
+            self._watched += [live_rows, *(tensor for _, tensor, _ in given)]
+        return ProbeContext(self, index.value)
+
+    def verify(self, through: Exchange | Callable[[bytes], bytes], timeout: float = 30) -> Report:
+        """Both ranks call it after their drain. The report is of all rounds so far."""
+        return self._check("verify", through, timeout)
+
+    def poll(self, through: Exchange | Callable[[bytes], bytes], timeout: float = 30) -> Report:
+        """The same for an engine that runs on: it checks the rounds that both have finished."""
+        return self._check("poll", through, timeout)
+
+    def close(self) -> None:
+        """No record may be in flight, or be replayed later."""
+        if self._handle:
+            del self._all_watched[self._handle.value or 0]
+            _library().lockstep_probe_destroy(self._handle)
+        self._handle = c_void_p()
+        self._watched = []
+
+    def _open_handle(self) -> c_void_p:
+        if not self._handle:
+            raise Error("the probe is closed")
+        return self._handle
+
+    def _address_of_count(self, live_rows: Tensor) -> int | None:
+        if live_rows is None:
+            return None
+        memory = _tensors.memory_of("live_rows", live_rows, self._device)
+        if memory.dtype != "int32" or memory.nbytes != 4:
+            raise Error("live_rows must be one int32")
+        return memory.address
+
+    def _check(
+        self, name: str, through: Exchange | Callable[[bytes], bytes], timeout: float
+    ) -> Report:
+        if not isinstance(through, Exchange) and not callable(through):
+            raise Error("give a TorchExchange, an MpiExchange, or a function from bytes to bytes")
+        exchange = through if isinstance(through, Exchange) else CallbackExchange(through)
+        interruptions: list[BaseException] = []
+
+        def swap(_: int, mine: int, sent: int, theirs: int, due: int, limit: float) -> int | None:
+            try:
+                exchange.swap(_bytes_at(mine, sent), _bytes_at(theirs, due), limit)
+            except BaseException as error:
+                if not isinstance(error, Exception):
+                    interruptions.append(error)
+                return _abi.message(f"{type(error).__name__}: {error}")
+            return None
+
+        report = _report_of(name, self._open_handle(), _abi.Exchange(swap), None, c_double(timeout))
+        if interruptions:
+            raise interruptions[0]
+        return report
+
+
+def _bytes_at(address: int, count: int) -> memoryview:
+    return memoryview((c_uint8 * count).from_address(address)).cast("B")
+
+
+def verify_pair(rank0: Probe, rank1: Probe, *, drained: bool = True) -> Report:
+    """For one process that drives both ranks. With `drained=False` it polls."""
+    name = "verify_pair" if drained else "poll_pair"
+    return _report_of(name, rank0._open_handle(), rank1._open_handle())
+
+
+def read_rings(folder: str | os.PathLike[str]) -> Report:
+    """Judges the ring files of an engine that has hung, been killed or ended."""
+    return _report_of("read", os.fsencode(folder))

@@ -1,0 +1,69 @@
+"""The verdict of a check or a probe, as the native library gave it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A check that failed. docs/files.md explains the fields; a probe's case is its context."""
+
+    check: str
+    message: str
+    case: str | None = None
+    variant: str | None = None
+    rank: int | None = None
+    round: int | None = None
+    row: int | None = None
+    position: int | None = None
+    tensor: str | None = None
+    expected: float | str | None = None
+    actual: float | str | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    """It is true only if it passed. A probe that has checked no round has not."""
+
+    verdict: Literal["pass", "fail", "error", "unchecked"]
+    rounds_checked: int
+    findings: tuple[Finding, ...]
+    text: str = field(repr=False)
+    data: Mapping[str, Any] = field(repr=False)
+    """All of the JSON: for a check, result.json."""
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any], text: str) -> "Report":
+        known = [one.name for one in fields(Finding)]
+        findings = (
+            Finding(**{key: finding[key] for key in known if key in finding})
+            for finding in data["findings"]
+        )
+        return cls(data["verdict"], data["rounds_checked"], tuple(findings), text, data)
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == "pass"
+
+    @property
+    def failed(self) -> bool:
+        return self.verdict in ("fail", "error")
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        return self.text.rstrip()
+
+    def require_pass(self) -> "Report":
+        __tracebackhide__ = True
+        if not self.passed:
+            raise CheckFailed(self)
+        return self
+
+
+class CheckFailed(AssertionError):
+    def __init__(self, report: Report) -> None:
+        super().__init__(report)
+        self.report = report

@@ -1,0 +1,123 @@
+#include "rig/workloads/supported.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <map>
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace lockstep {
+namespace {
+
+/// The largest weight, in units of the lowest bit that any of them has.
+double span_of(const std::vector<Bf16>& weights) {
+  std::vector<std::uint8_t> occurs(0x8000);
+  for (const Bf16 weight : weights) occurs[weight & 0x7FFF] = 1;
+  double largest = 0;
+  double unit = INFINITY;
+  for (unsigned bits = 1; bits < occurs.size(); ++bits) {
+    if (occurs[bits] == 0) continue;
+    const int exponent = static_cast<int>(bits >> 7) - 127;
+    if (std::abs(exponent) > 48) return INFINITY;  // A product could leave the normal range.
+    largest = widen(static_cast<Bf16>(bits));
+    unit = std::min(unit, std::ldexp(1.0, exponent - 7 + std::countr_zero(bits | 0x80)));
+  }
+  return largest / unit;
+}
+
+lockstep_case terms_of_case(const Case& of) {
+  // Made-up rounds are all alike, so a sample of them tells.
+  constexpr std::int64_t kSample = 256;
+  lockstep_case terms{.vocab_size = of.vocab_size, .markov_rank = of.markov->rank};
+  for (std::int64_t round = 0; round < of.rounds && (round < kSample || !of.source->recipe());
+       ++round) {
+    const RoundInputs inputs = of.inputs(round);
+    if (inputs.live_rows < std::ssize(inputs.rows)) terms.has_padding_rows = 1;
+    for (int row = 0; row < inputs.live_rows; ++row) {
+      if (inputs.rows[row].temperature == 0) terms.has_greedy_rows = 1;
+    }
+  }
+  return terms;
+}
+
+class Sieve {
+ public:
+  Sieve(Matrix& matrix, const Objector& why_unsupported)
+      : matrix_(&matrix), why_unsupported_(&why_unsupported) {}
+
+  void add(Case one) {
+    std::string reason = why_beyond_claims(one);
+    std::vector<SkippedCase> parts;
+    if (reason.empty()) parts = drop_parts(one);
+    if (one.shapes.empty() || one.splits.empty()) reason = parts.front().reason;
+    if (!reason.empty()) return matrix_->skipped.push_back({one.name, reason});
+    matrix_->skipped.insert(matrix_->skipped.end(), parts.begin(), parts.end());
+    matrix_->cases.push_back(std::move(one));
+  }
+
+ private:
+  std::string why_beyond_claims(const Case& one) {
+    const Claims& claims = matrix_->drafter;
+    if (claims.promise.level != PromiseLevel::agree && claims.promise.support > one.vocab_size) {
+      return "the vocabulary is smaller than the drafter's support";
+    }
+    if (one.markov->rank == 0 || claims.bias == BiasSupport::ordered) return "";
+    if (claims.bias == BiasSupport::none) return "the drafter has no Markov bias";
+    const auto [known, is_new] = order_free_.emplace(one.markov, false);
+    if (is_new) known->second = sums_are_order_free(*one.markov);
+    return known->second ? "" : "the Markov sums depend on their order";
+  }
+
+  /// Drops the shapes that no split can have, and then the splits that some shape can't.
+  std::vector<SkippedCase> drop_parts(Case& one) const {
+    lockstep_case terms = terms_of_case(one);
+    const auto why = [&](Shape shape, int split) {
+      terms.shape = {shape.batch, shape.depth};
+      terms.split = split;
+      return (*why_unsupported_)(terms);
+    };
+    std::vector<SkippedCase> parts;
+    std::erase_if(one.shapes, [&](Shape shape) {
+      if (std::ranges::any_of(one.splits, [&](int split) { return why(shape, split).empty(); }))
+        return false;
+      parts.push_back({fmt::format("{}/b{}-d{}", one.name, shape.batch, shape.depth),
+                       why(shape, one.splits.front())});
+      return true;
+    });
+    std::erase_if(one.splits, [&](int split) {
+      const auto shape =
+          std::ranges::find_if(one.shapes, [&](Shape at) { return !why(at, split).empty(); });
+      if (shape == one.shapes.end()) return false;
+      parts.push_back({fmt::format("{}/split={}", one.name, split), why(*shape, split)});
+      return true;
+    });
+    return parts;
+  }
+
+  Matrix* matrix_;
+  const Objector* why_unsupported_;
+  std::map<std::shared_ptr<const MarkovWeights>, bool> order_free_;
+};
+
+}  // namespace
+
+Matrix keep_supported(Matrix matrix, const Objector& why_unsupported) {
+  Sieve sieve(matrix, why_unsupported);
+  for (Case& one : std::exchange(matrix.cases, {})) sieve.add(std::move(one));
+  if (!matrix.cases.empty()) return matrix;
+  const auto& [name, reason] = matrix.skipped.front();
+  throw UsageError(
+      fmt::format("the drafter supports none of the cases, so nothing would be checked ({}: {})",
+                  name, reason));
+}
+
+bool sums_are_order_free(const MarkovWeights& weights) {
+  // Tensor cores keep a few bits fewer than f32 does while they align their terms.
+  return span_of(weights.in) * span_of(weights.out) * weights.rank <= 0x1p20;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,130 @@
+"""Engines that the tests start as programs: `engines.py NAME [ARGUMENT]`."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import lockstep
+
+
+def in_two_processes(rank_main):
+    def main(*arguments):
+        ranks = [
+            multiprocessing.get_context("fork").Process(target=rank_main, args=(rank, *arguments))
+            for rank in range(2)
+        ]
+        for process in ranks:
+            process.start()
+        for process in ranks:
+            process.join()
+        sys.exit(any(process.exitcode for process in ranks))
+
+    return main
+
+
+@in_two_processes
+def unverified(rank, ending):
+    """It never verifies. Unless it ends well, the ranks part in round 6."""
+    tokens, seed = np.zeros(2, np.int32), np.zeros((), np.int64)
+    probe = lockstep.Probe(rank)
+    decode = probe.watch("decode", match={"tokens": tokens}, inputs={"seed": seed})
+    for step in range(10):
+        seed[...] = step + (ending != "well" and rank == 1 and step >= 6)
+        tokens[:] = seed * 7
+        decode.record()
+        if step == 7 + rank and ending == "hang":
+            time.sleep(600)
+        if step == 7 + rank and ending == "killed":
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+def over_mpi4py():
+    from mpi4py import MPI
+
+    exchange = lockstep.MpiExchange(MPI.COMM_WORLD)
+    verify_then_desert(MPI.COMM_WORLD.rank, exchange, MPI.COMM_WORLD.Barrier)
+
+
+@in_two_processes
+def over_torch(rank):
+    import torch.distributed as dist
+
+    dist.init_process_group("gloo", f"file://{Path('store').absolute()}", rank=rank, world_size=2)
+    verify_then_desert(rank, lockstep.TorchExchange(), dist.barrier)
+
+
+def verify_then_desert(rank, exchange, barrier):
+    probe = lockstep.Probe(rank)
+    probe.watch("decode", match={"x": np.zeros(1)}).record()
+    assert probe.verify(exchange).passed
+    if rank == 0:
+        print(probe.verify(exchange, timeout=0.3), flush=True)
+    barrier()
+
+
+@in_two_processes
+def in_a_graph(rank, way):
+    """NCCL and the record in one graph, whose live rows change, polled while it runs."""
+    import torch
+    import torch.distributed as dist
+
+    torch.cuda.set_device(rank % torch.cuda.device_count())
+    device = torch.device("cuda", torch.cuda.current_device())
+    dist.init_process_group("nccl", f"file://{Path('store').absolute()}", rank=rank, world_size=2)
+    exchange = lockstep.TorchExchange()
+    with device:
+        step, live = torch.zeros((), dtype=torch.int64), torch.zeros((), dtype=torch.int32)
+        rows, summed = torch.arange(8), torch.zeros(8, 33, dtype=torch.bfloat16)
+    probe = lockstep.Probe(rank, device, slots=256)
+    decode = probe.watch(
+        "decode",
+        match={"summed": summed},
+        advance={"step": step},
+        steps={"step": 1},
+        by_row=["summed"],
+        live_rows=live,
+    )
+
+    def round():
+        live.copy_(step.add_(1) % 9)
+        summed.copy_(step % 50 + rank)
+        dist.all_reduce(summed)
+        differs = (rows >= live) | ((rows == 2) & (step == 701) & (way == "bug"))
+        summed.add_(differs[:, None] * rank)
+        decode.record()
+
+    round()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+        round()
+    for _ in range(10):
+        earlier = torch.cuda.Event()
+        earlier.record()
+        for _ in range(100):
+            graph.replay()
+        earlier.synchronize()  # The engine stays a batch ahead of its GPU.
+        probe.poll(exchange)
+    torch.cuda.synchronize()
+    if way == "killed":
+        os.kill(os.getpid(), signal.SIGKILL)
+    report = probe.verify(exchange)
+    if rank == 0:
+        print(report, flush=True)
+    graph.reset()
+    dist.destroy_process_group()
+
+
+def switched_off():
+    probe = lockstep.Probe(0, "cuda:0")
+    assert probe.verify(lambda _: b"").verdict == "unchecked"
+    assert "libcuda" not in Path("/proc/self/maps").read_text()
+    assert "libmpi" not in Path("/proc/self/maps").read_text()
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

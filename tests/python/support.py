@@ -1,0 +1,88 @@
+import functools
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+import lockstep
+
+SOURCE = Path(__file__).parents[2]
+EXAMPLES = SOURCE / "examples"
+HERE = Path(__file__).parent
+BUILD = Path(os.environ["LOCKSTEP_BUILD_DIR"])
+NATIVE = BUILD / "bin/lockstep"
+PYTHON = (sys.executable, "-m", "lockstep")
+MPIRUN = (
+    *("mpirun", "--allow-run-as-root", "--oversubscribe", "--quiet", "-np", "2"),
+    *("--mca", "plm", "isolated", "--mca", "oob_tcp_if_include", "lo"),
+    *("--mca", "pml", "ob1", "--mca", "btl", "self,vader"),
+)
+SMALL = {"workload": "model", "batch": 4, "vocab": 600}
+BOTH_BACKENDS = pytest.mark.parametrize(
+    "backend", ["host", pytest.param("cuda", marks=pytest.mark.gpu)]
+)
+
+
+@functools.cache
+def has_gpu():
+    """Asks a child, since this process's CUDA would keep a later pair from MPS."""
+    question = "import lockstep; lockstep.Probe(0, 'cuda:0')"
+    return subprocess.run([sys.executable, "-c", question], capture_output=True).returncode == 0
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def report(self):
+        return lockstep.Report.from_json(json.loads(Path("run/result.json").read_bytes()), self.out)
+
+    @property
+    def message(self):
+        """The one error that Lockstep printed."""
+        _, message = f"\n{self.err}".split("\nlockstep: ")
+        return message
+
+
+def run(*command, expect=0, env=None):
+    done = subprocess.run(
+        list(map(str, command)),
+        capture_output=True,
+        text=True,
+        timeout=800,
+        env={**os.environ, **(env or {})},
+    )
+    assert done.returncode == expect, done.stdout + done.stderr
+    return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def failure_of(drafter, **settings):
+    with pytest.raises(lockstep.CheckFailed) as caught:
+        lockstep.check(drafter, out="run", **settings)
+    return caught.value.report
+
+
+def refusal_of(drafter, **settings):
+    with pytest.raises(lockstep.Error) as caught:
+        lockstep.check(drafter, **settings)
+    assert str(caught.value).count("lockstep: ") == 1, caught.value
+    return str(caught.value)
+
+
+def finding(report, check):
+    found = [one for one in report.findings if one.check == check]
+    assert found, report.text
+    return found[0]
+
+
+def compile_c(source, *flags):
+    Path("mine.c").write_text(source)
+    run("cc", f"-I{lockstep.include_dir()}", "mine.c", "-o", "mine", *flags)
+    return Path("mine").absolute()

@@ -1,0 +1,116 @@
+"""Each example passes, and fails where its bug is."""
+
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from support import (
+    BOTH_BACKENDS,
+    BUILD,
+    EXAMPLES,
+    MPIRUN,
+    NATIVE,
+    SMALL,
+    failure_of,
+    finding,
+    run,
+)
+
+import lockstep
+
+
+def test_host_drafter():
+    library = BUILD / "lib/libhost_drafter.so"
+    assert "oracle" in lockstep.check(library, vocab=1000).data["checks_run"]
+    found = finding(failure_of(library, options={"bug": "no-offset"}, **SMALL), "oracle")
+    assert (found.rank, found.round, found.tensor) == (1, 0, "ids")
+
+
+def test_numpy_drafter():
+    assert "oracle" in lockstep.check("numpy_drafter:TopK", vocab=1000).data["checks_run"]
+    report = failure_of("numpy_drafter:TopK", options={"bug": "no-temperature"}, **SMALL)
+    assert finding(report, "oracle").tensor == "q"
+
+
+def test_mpi_engine():
+    engine = (*MPIRUN, BUILD / "bin/mpi_engine")
+    assert "PASS: 200 rounds" in run(*engine).out
+    assert "round 70:\n  inputs   the inputs already differed" in run(*engine, "bug", expect=1).out
+
+
+@pytest.mark.gpu
+def test_cuda_drafter():
+    library = BUILD / "lib/libcuda_drafter.so"
+    report = lockstep.check(library, require=["cuda", "oracle", "sticky", "advance", "baseline"])
+    assert report.data["modes"] == ["graph", "eager"]
+    report = failure_of(library, options={"bug": "frozen-epoch"}, **SMALL)
+    found = finding(report, "advance")
+    assert (found.variant, found.round, found.tensor) == ("peer/graph", 0, "epoch")
+    lockstep.check(library, options={"bug": "frozen-epoch"}, mode="eager", **SMALL)
+
+
+@pytest.mark.gpu
+@pytest.mark.torch
+def test_triton_drafter(monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(Path("cold").absolute()))
+    report = lockstep.check(
+        "triton_drafter:Fused", require=["cuda", "oracle", "sticky", "baseline"]
+    )
+    assert report.data["drafter"]["versions"]["triton"]
+    assert list(Path("cold").rglob("*.cubin"))
+    report = failure_of("triton_drafter:Fused", options={"bug": "own-ties"}, workload="flat")
+    found = finding(report, "equal")
+    assert (found.round, found.tensor) == (0, "ids")
+    assert not [one for one in report.findings if one.check == "oracle"], "either choice is right"
+
+
+@pytest.mark.torch
+@BOTH_BACKENDS
+def test_torch_drafter(backend):
+    size = {"vocab": 2000} if backend == "host" else {}
+    assert (
+        "oracle"
+        in lockstep.check("torch_drafter:Sampler", backend=backend, **size).data["checks_run"]
+    )
+    bugged = {"options": {"bug": "uniform-noise"}, "workload": "draws", "backend": backend}
+    assert (
+        "do not follow q"
+        in finding(failure_of("torch_drafter:Sampler", **bugged), "oracle").message
+    )
+
+
+def check_sharded_head(model, backend):
+    env = {"CUDA_VISIBLE_DEVICES": ""} if backend == "host" else {}
+    script = (sys.executable, EXAMPLES / "sharded_head.py", "--model", model)
+    command = (NATIVE, "exec", "--out=run", "--require=oracle", "--", *script)
+    report = run(*command, env=env).report
+    assert (report.rounds_checked, report.data["backend"]) == (24, backend)
+
+    found = finding(run(*command, "--bug=extra-draw", expect=1, env=env).report, "inputs")
+    assert found.round >= 5
+    assert found.tensor in ("draws", "hidden")
+    found = finding(run(*command, "--bug=no-offset", expect=1, env=env).report, "oracle")
+    assert (found.rank, found.round, found.tensor) == (1, 0, "ids")
+
+
+@pytest.mark.torch
+@BOTH_BACKENDS
+def test_sharded_head_with_made_up_weights(backend):
+    transformers = pytest.importorskip("transformers")
+    import tokenizers
+    import torch
+
+    torch.manual_seed(0)
+    words = tokenizers.models.WordLevel({str(id): id for id in range(1001)}, unk_token="0")
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=tokenizers.Tokenizer(words))
+    tokenizer.save_pretrained("model")
+    config = transformers.GPT2Config(vocab_size=1001, n_embd=32, n_layer=1, n_head=2)
+    transformers.GPT2LMHeadModel(config).save_pretrained("model")
+    check_sharded_head("model", backend)
+
+
+@pytest.mark.model
+@pytest.mark.torch
+def test_sharded_head_with_a_real_model():
+    check_sharded_head(os.environ["LOCKSTEP_TEST_MODEL"], "host")

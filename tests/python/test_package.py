@@ -1,0 +1,74 @@
+"""Lockstep as its users install it, used away from the checkout."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from support import BUILD, SOURCE, has_gpu, run
+
+pytestmark = pytest.mark.package
+QUICK = ("check", "--workload=model", "--batch=2", "--vocab=600")
+
+
+def gate_the_examples(prefix):
+    """The installed examples are a project that knows Lockstep by find_package alone."""
+    shutil.copytree(prefix / "share/doc/lockstep/examples", "project")
+    no_cuda = [] if has_gpu() else ["-DCMAKE_CUDA_COMPILER=NOTFOUND"]
+    run("cmake", "-S", "project", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", *no_cuda)
+    run("cmake", "--build", "build", "--parallel")
+    assert "100% tests passed" in run("ctest", "--test-dir", "build", "--no-tests=error").out
+
+    source = Path("project/host_drafter.c")
+    source.write_text(source.read_text().replace("first_id + at", "at"))
+    run("cmake", "--build", "build", "--clean-first", "--target", "host_drafter")
+    assert (
+        "rank 1 at fault" in run("ctest", "--test-dir", "build", "-V", "-R", "host", expect=8).out
+    )
+
+
+def test_cmake_installs_a_tree_that_can_move():
+    run("cmake", "--install", BUILD, "--prefix", "first")
+    prefix = Path("first").rename("moved").absolute()
+    gate_the_examples(prefix)
+
+
+def test_the_debian_package_runs_its_check():
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", Path.cwd())
+    (package,) = Path().glob("lockstep_*.deb")
+    depends = run("dpkg-deb", "--field", package, "Depends").out
+    assert "openmpi-bin" in depends
+    assert "libfmt" in depends
+    run("dpkg-deb", "--extract", package, "root")
+    assert "PASS" in run("root/usr/bin/lockstep", *QUICK).out
+    assert Path("root/usr/lib/cmake/lockstep/lockstep-config.cmake").exists()
+
+
+def test_pip_installs_from_a_git_url(tmp_path, monkeypatch):
+    """Without a GPU this is also the test of a build without the CUDA toolkit."""
+    pytest.importorskip("scikit_build_core")
+    clone, site = tmp_path / "clone", Path("site").absolute()
+    shutil.copytree(
+        SOURCE, clone, ignore=shutil.ignore_patterns(".*", "build*", "lockstep-runs", "shared")
+    )
+    git = ("git", "-C", clone, "-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+    for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        run(*git, *step)
+    settings = (f"cmake.define.LOCKSTEP_CUDA={has_gpu()}", "cmake.define.LOCKSTEP_WERROR=ON")
+    offline = ("--no-build-isolation", "--no-deps", "--no-index")
+    pip = (sys.executable, "-m", "pip", "install", *offline, "--target", site)
+    run(*pip, *(f"--config-settings={one}" for one in settings), f"git+{clone.as_uri()}")
+    shutil.rmtree(clone)
+
+    others = [folder for folder in sys.path if not Path(folder, "lockstep").exists()]
+    monkeypatch.setenv("PYTHONPATH", ":".join([str(site), *others]))
+    package = site / "lockstep"
+    assert (
+        run(sys.executable, "-c", "import lockstep; print(lockstep.prefix_dir())").out
+        == f"{package}\n"
+    )
+    assert (package / "py.typed").exists()
+    assert "PASS" in run(site / "bin/lockstep", *QUICK).out
+    shutil.copy(package / "share/doc/lockstep/examples/numpy_drafter.py", "mine.py")
+    assert "PASS" in run(site / "bin/lockstep", *QUICK, "--drafter=mine:TopK").out
+    gate_the_examples(package)
