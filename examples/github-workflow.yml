@@ -1,4 +1,5 @@
-# A job for .github/workflows/, in a checkout of Lockstep, on a runner that has a GPU and nvcc.
+# A job for .github/workflows/ in a drafter's own repository, on a runner that has a GPU, nvcc,
+# PyTorch and the packages of docs/installing.md. The variable LOCKSTEP_URL is Lockstep's git URL.
 name: lockstep
 on: [push, pull_request]
 
@@ -8,8 +9,13 @@ jobs:
     timeout-minutes: 20
     steps:
       - uses: actions/checkout@v4
+      - run: pip install "git+$LOCKSTEP_URL"
+        env:
+          LOCKSTEP_URL: ${{ vars.LOCKSTEP_URL }}
       # --require makes a runner without a GPU exit with 3, and not pass on the host.
-      - run: launch/run --require cuda,mps,oracle --out run --junit lockstep.xml
+      - run: >-
+          lockstep check --drafter my_module:MyDrafter --require cuda,mps,oracle
+          --out run --junit lockstep.xml
       - if: always()
         run: cat run/summary.md >> "$GITHUB_STEP_SUMMARY"
       - if: always()

@@ -15,7 +15,6 @@ import tempfile
 
 import torch
 import torch.distributed as dist
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import lockstep
 
@@ -73,6 +72,8 @@ def watch(probe: lockstep.Probe, head: ShardedHead) -> lockstep.ProbeContext:
 
 @torch.no_grad()
 def generate(rank: int, options: argparse.Namespace, meeting_place: str) -> None:
+    from transformers import AutoModelForCausalLM, AutoTokenizer  # Slow, and for the ranks only.
+
     gpus = torch.cuda.device_count()
     device = torch.device(f"cuda:{rank % gpus}" if gpus else "cpu")
     if gpus:

@@ -161,6 +161,6 @@ def test_a_host_pointer_is_refused_on_a_gpu():
 
 @pytest.mark.gpu
 def test_a_kernel_that_ignores_the_abort_word_is_ended_through_mps():
-    outcome = run(*UNRULY, "way=spins", "--timeout=1", "--require=mps", expect=1)
+    outcome = run(*UNRULY, "way=spins", "--mode=eager", "--timeout=1", "--require=mps", expect=1)
     assert finding(outcome.report, "deadline")
     assert "the kernel was ended" in outcome.err

@@ -1,23 +1,25 @@
 """Lockstep as its users install it, used away from the checkout."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from support import BUILD, SOURCE, has_gpu, run
+from support import BOTH_BACKENDS, BUILD, SOURCE, has_gpu, run
 
 pytestmark = pytest.mark.package
-QUICK = ("check", "--workload=model", "--batch=2", "--vocab=600")
+QUICK = ("check", "--backend=host", "--workload=model", "--batch=2", "--vocab=600")
 
 
-def gate_the_examples(prefix):
+def gate_the_examples(prefix, backend="host"):
     """The installed examples are a project that knows Lockstep by find_package alone."""
     shutil.copytree(prefix / "share/doc/lockstep/examples", "project")
-    no_cuda = [] if has_gpu() else ["-DCMAKE_CUDA_COMPILER=NOTFOUND"]
+    no_cuda = [] if backend == "cuda" else ["-DCMAKE_CUDA_COMPILER=NOTFOUND"]
     run("cmake", "-S", "project", "-B", "build", f"-DCMAKE_PREFIX_PATH={prefix}", *no_cuda)
     run("cmake", "--build", "build", "--parallel")
-    assert "100% tests passed" in run("ctest", "--test-dir", "build", "--no-tests=error").out
+    listing = run("ctest", "--test-dir", "build").out
+    assert re.search(rf"{backend}_drafter \.* +Passed", listing), listing
 
     source = Path("project/host_drafter.c")
     source.write_text(source.read_text().replace("first_id + at", "at"))
@@ -27,10 +29,11 @@ def gate_the_examples(prefix):
     )
 
 
-def test_cmake_installs_a_tree_that_can_move():
+@BOTH_BACKENDS
+def test_cmake_installs_a_tree_that_can_move(backend):
     run("cmake", "--install", BUILD, "--prefix", "first")
     prefix = Path("first").rename("moved").absolute()
-    gate_the_examples(prefix)
+    gate_the_examples(prefix, backend)
 
 
 def test_the_debian_package_runs_its_check():
