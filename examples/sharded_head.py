@@ -70,10 +70,10 @@ def watch(probe: lockstep.Probe, head: ShardedHead) -> lockstep.ProbeContext:
     )
 
 
-@torch.no_grad()
 def generate(rank: int, options: argparse.Namespace, meeting_place: str) -> None:
     from transformers import AutoModelForCausalLM, AutoTokenizer  # Slow, and for the ranks only.
 
+    torch.set_grad_enabled(False)
     gpus = torch.cuda.device_count()
     device = torch.device(f"cuda:{rank % gpus}" if gpus else "cpu")
     if gpus:

@@ -1,6 +1,5 @@
 """Finds the class that `--drafter module:Class` names, and describes it to the native program."""
 
-import functools
 import importlib
 import importlib.metadata
 import importlib.util
@@ -47,10 +46,9 @@ def _find_class(source: str) -> type[Drafter]:
     place, _, name = source.rpartition(":")
     if not place or not name:
         raise Error("name it as module:Class, or path/to/file.py:Class")
-    module = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
-    found = functools.reduce(
-        lambda owner, part: getattr(owner, part, None), name.split("."), module
-    )
+    found: object = _import_file(Path(place)) if place.endswith(".py") else _import_module(place)
+    for part in name.split("."):
+        found = getattr(found, part, None)
     if not (isinstance(found, type) and issubclass(found, Drafter)):
         raise Error(f"{place} has no class {name} that derives from lockstep.Drafter")
     if "cuda" in found.backends and not issubclass(found, TorchDrafter):

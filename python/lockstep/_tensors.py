@@ -66,7 +66,7 @@ def numpy_view(address: int, dtype: str, shape: Sequence[int]) -> Tensor:
 
     kind = numpy.dtype(ml_dtypes.bfloat16 if dtype == "bfloat16" else dtype)
     memory = (c_uint8 * (math.prod(shape) * kind.itemsize)).from_address(address)
-    return numpy.frombuffer(memory, kind).reshape(shape)
+    return numpy.frombuffer(memoryview(memory), kind).reshape(shape)
 
 
 def torch_view(address: int, dtype: str, shape: Sequence[int], device: int) -> Tensor:

@@ -67,4 +67,4 @@ class TorchDrafter(Drafter):
     `run` is captured by `torch.cuda.graph`, so it must not synchronise.
     """
 
-    backends = ("host", "cuda")
+    backends: ClassVar[Sequence[Literal["host", "cuda"]]] = ("host", "cuda")
