@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include <cstdio>
+#include <cstdlib>
 
 #include "base/error.hpp"
 
@@ -86,6 +87,43 @@ void PendingFile::commit() {
 }
 
 void PendingFile::fail() const { throw UsageError(with_errno("cannot write " + path_.string())); }
+
+ScratchFile::ScratchFile(std::size_t expected_bytes) {
+  const char* chosen = std::getenv("TMPDIR");
+  const fs::path folder = chosen != nullptr                 ? chosen
+                          : ::access("/var/tmp", W_OK) == 0 ? "/var/tmp"
+                                                            : "/tmp";
+  std::string name = folder / "lockstep-XXXXXX";
+  file_ = Descriptor(::mkostemp(name.data(), O_CLOEXEC));
+  if (!file_.is_open())
+    throw UsageError(with_errno("cannot write to " + folder.string()) + "; set TMPDIR");
+  ::unlink(name.c_str());
+  if (std::error_code ignored; fs::space(folder, ignored).available < expected_bytes) {
+    throw UsageError(fmt::format("unpacking it needs {} bytes, which {} lacks; set TMPDIR",
+                                 expected_bytes, folder.string()));
+  }
+}
+
+void ScratchFile::append(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = ::write(file_.get(), bytes.data(), bytes.size());
+    if (written < 0) throw UsageError(with_errno("cannot unpack it") + "; set TMPDIR");
+    bytes = bytes.subspan(static_cast<std::size_t>(written));
+  }
+}
+
+fs::path ScratchFile::path() const { return fmt::format("/proc/self/fd/{}", file_.get()); }
+
+TemporaryFolder::TemporaryFolder(const fs::path& prefix) {
+  std::string name = prefix.string() + "XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) throw MachineError(with_errno("cannot make " + name));
+  path_ = name;
+}
+
+TemporaryFolder::~TemporaryFolder() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
 
 void replace_file(const fs::path& path, std::string_view content) {
   PendingFile file(path);

@@ -48,6 +48,35 @@ class PendingFile {
   bool named_ = false;
 };
 
+/// A file without a name, on disk, for what may not fit in memory. Every failure is a UsageError.
+class ScratchFile {
+ public:
+  /// It is refused if the disk has less room than the `expected_bytes`.
+  explicit ScratchFile(std::size_t expected_bytes);
+
+  void append(std::span<const std::byte> bytes);
+  /// For this process, while the file is open.
+  [[nodiscard]] std::filesystem::path path() const;
+
+ private:
+  Descriptor file_;
+};
+
+/// A new folder whose name begins with `prefix`, and that goes with its owner.
+class TemporaryFolder {
+ public:
+  /// Throws MachineError.
+  explicit TemporaryFolder(const std::filesystem::path& prefix);
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+};
+
 /// Replaces a file's content in one step.
 void replace_file(const std::filesystem::path& path, std::string_view content);
 

@@ -16,6 +16,14 @@ inline std::string dump(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+/// For text from outside: deep nesting would overflow the stack of a later copy.
+inline Json parse_shallow(std::string_view text) {
+  return Json::parse(text, [](int depth, Json::parse_event_t, Json&) {
+    if (depth > 16) throw UsageError("its JSON is nested too deeply");
+    return true;
+  });
+}
+
 Json list_of(const auto& items, const auto& convert) {
   Json list = Json::array();
   for (const auto& item : items) list.push_back(convert(item));

@@ -146,6 +146,13 @@ std::vector<std::string> SafetensorsReader::names() const {
   return names;
 }
 
+std::pair<TensorSpec, std::span<const std::byte>> SafetensorsReader::raw(
+    const std::string& name) const {
+  const auto& [spec, unknown_type, data] = entries_.at(name);
+  const bool fits = unknown_type.empty() || fills(spec, data.size());
+  return {fits ? spec : TensorSpec{name, DType::u8, {std::ssize(data)}}, data};
+}
+
 std::optional<TensorView> SafetensorsReader::find(const std::string& name) const {
   const auto found = entries_.find(name);
   if (found == entries_.end()) return std::nullopt;

@@ -21,6 +21,9 @@ class SafetensorsReader {
   /// The view lives as long as the reader. A tensor of an unknown type is an error only here, so
   /// that it does no harm in a file that is read for its other tensors.
   [[nodiscard]] std::optional<TensorView> find(const std::string& name) const;
+  /// One of names(). A tensor of an unknown type is a vector of its bytes.
+  [[nodiscard]] std::pair<TensorSpec, std::span<const std::byte>> raw(
+      const std::string& name) const;
   [[nodiscard]] std::span<const std::byte> bytes() const { return file_.bytes(); }
 
  private:

@@ -1,6 +1,7 @@
 lockstep_library(checks
   SOURCES draft.cpp equal.cpp finding.cpp finding_text.cpp flags.cpp history.cpp json.cpp judge.cpp
-          promise.cpp valid.cpp
+          promise.cpp valid.cpp variety.cpp
+          diff/diff.cpp diff/difference.cpp diff/dump.cpp diff/step.cpp
           oracle/blame.cpp oracle/compare.cpp oracle/draw_test.cpp oracle/lenient.cpp
           oracle/oracle.cpp oracle/rules.cpp oracle/scorer.cpp
           probe/from_c.cpp probe/probe.cpp probe/record_host.cpp probe/snapshot.cpp probe/watch.cpp
@@ -12,4 +13,5 @@ lockstep_library(checks
   USES lockstep::base)
 
 lockstep_shared_library(probe lockstep live/c_api.cpp lockstep::checks)
+set_target_properties(lockstep_probe PROPERTIES SOVERSION 1)
 target_link_libraries(lockstep_probe INTERFACE lockstep::drafter)

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
 
 namespace lockstep {
@@ -25,6 +26,22 @@ std::optional<Finding> earliest_difference(Check check, const Snapshot& expected
   return earliest;
 }
 
+void explain_poison(const SnapshotPair& pair, Finding& finding) {
+  const Layout::Entry& entry = *pair[0].layout->find(finding.tensor);
+  const std::size_t size = size_of(entry.watch.spec.type);
+  const std::size_t index = first_difference(pair[0].view(entry), pair[1].view(entry)).value();
+  const auto is_poison = [&](int rank) {
+    return entry.watch.rewritten &&
+           std::ranges::all_of(
+               pair.at(rank).view(entry).data.subspan(index * size, size),
+               [rank](std::byte bits) { return bits == std::byte{poison_of(rank)}; });
+  };
+  if (!is_poison(0) && !is_poison(1)) return;
+  finding.message += fmt::format("; {} never wrote it", is_poison(0) && is_poison(1) ? "the ranks"
+                                                        : is_poison(0)               ? "rank 0"
+                                                                                     : "rank 1");
+}
+
 }  // namespace
 
 std::optional<Finding> check_equal(const SnapshotPair& pair) {
@@ -41,6 +58,7 @@ std::optional<Finding> check_equal(const SnapshotPair& pair) {
   if (finding) {
     finding->message +=
         fmt::format(" is {} on rank 0 and {} on rank 1", finding->expected, finding->actual);
+    explain_poison(pair, *finding);
   }
   return finding;
 }

@@ -32,7 +32,7 @@ std::string describe_findings(const Findings& findings) {
     if (!finding.variant.empty()) heading += fmt::format(" ({})", finding.variant);
     const std::string place = describe_place(finding);
     heading += heading.empty() || place.empty() ? place : ", " + place;
-    if (heading != last_heading) text += heading + ":\n";
+    if (heading != last_heading) text += heading.empty() ? "the run:\n" : heading + ":\n";
     last_heading = heading;
     text += fmt::format("  {:<9}{}\n", name_of(finding.check), finding.message);
   }

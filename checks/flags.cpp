@@ -13,20 +13,6 @@ namespace {
 constexpr std::uint64_t kExchangeFailedBit = 1;
 constexpr std::uint64_t kInvalidRowBit = 2;
 
-/// A rank's first wait for its peer that ran out.
-struct Timeout {
-  std::uint64_t row;
-  std::uint64_t awaited;
-  std::uint64_t seen;
-};
-
-/// From the drafter's optional `stall` note: 1 for a wait for the peer, and then a Timeout.
-std::optional<Timeout> timeout_of(const Snapshot& snapshot) {
-  const auto stall = snapshot.find("stall");
-  if (!stall || stall->spec->count() != 4 || stall->bits(0) != 1) return std::nullopt;
-  return Timeout{stall->bits(1), stall->bits(2), stall->bits(3)};
-}
-
 /// A timeout names the rank that was awaited. If both ranks timed out in one row, the later one
 /// was only waiting for a peer that had given up.
 void explain_timeout(Finding& finding, const SnapshotPair& pair) {
@@ -36,10 +22,7 @@ void explain_timeout(Finding& finding, const SnapshotPair& pair) {
     const auto& own = timeouts.at(rank);
     const auto& peers = timeouts.at(1 - rank);
     if (!own) continue;
-    finding.message += fmt::format(
-        "; rank {} gave up waiting for epoch {} from rank {} in row {}, whose slot held {}", rank,
-        own->awaited, 1 - rank, own->row,
-        own->seen == 0 ? "nothing" : fmt::format("epoch {}", own->seen));
+    finding.message += "; " + own->describe(rank);
     if (!peers ||
         (peers->row == own->row && static_cast<std::int64_t>(peers->awaited - own->awaited) > 0)) {
       finding.rank = 1 - rank;
@@ -64,6 +47,22 @@ bool has_bits(const Snapshot& snapshot, std::string_view name, int row, std::uin
 }
 
 }  // namespace
+
+std::string Timeout::describe(int rank) const {
+  // A peer that is merely late has left the slot as it was two epochs ago.
+  const bool is_late = seen == 0 || seen == awaited - 2;
+  return fmt::format(
+      "rank {} gave up waiting for epoch {} from rank {} in row {}, whose slot held {}, so the "
+      "peer {}",
+      rank, awaited, 1 - rank, row, seen == 0 ? "nothing" : fmt::format("epoch {}", seen),
+      is_late ? "never came" : "disagreed");
+}
+
+std::optional<Timeout> timeout_of(const Snapshot& snapshot) {
+  const auto stall = snapshot.find("stall");
+  if (!stall || stall->spec->count() != 4 || stall->bits(0) != 1) return std::nullopt;
+  return Timeout{stall->bits(1), stall->bits(2), stall->bits(3)};
+}
 
 Check check_of_flag(std::string_view tensor) {
   if (tensor == "sticky" || tensor == "cut_off") return Check::sticky;

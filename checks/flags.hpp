@@ -1,11 +1,27 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "checks/finding.hpp"
 #include "checks/probe/snapshot.hpp"
 
 namespace lockstep {
+
+/// A rank's first wait for its peer that ran out.
+struct Timeout {
+  std::uint64_t row;
+  std::uint64_t awaited;
+  std::uint64_t seen;
+
+  /// It tells a peer that never came from one that disagreed about the epoch.
+  [[nodiscard]] std::string describe(int rank) const;
+};
+
+/// From the drafter's optional `stall` note: 1 for a wait for the peer, and then a Timeout.
+std::optional<Timeout> timeout_of(const Snapshot& snapshot);
 
 /// The check that a tensor which must be zero belongs to.
 Check check_of_flag(std::string_view tensor);

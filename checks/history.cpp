@@ -27,12 +27,15 @@ void History::remember(const SnapshotPair& pair) {
   for (const Layout::Entry& entry : pair[0].layout->entries()) {
     const TensorSpec& spec = entry.watch.spec;
     if (entry.watch.role != Role::advance && spec.name != "sticky") continue;
+    Past& past =
+        entry.watch.role == Role::advance ? counters_[{spec.name, entry.watch.data}] : sticky_;
     for (int rank = 0; rank < 2; ++rank) {
-      auto& values = last_[spec.name].at(rank);
+      auto& values = past.by_rank.at(rank);
       const TensorView view = pair.at(rank).view(entry);
       const std::size_t count = pair.at(rank).live_count(entry.watch);
       values.resize(std::max(values.size(), count));
       for (std::size_t index = 0; index < count; ++index) values[index] = view.bits(index);
+      past.just_seen = entry.watch.by_row ? count : values.size();
     }
   }
 }
@@ -49,16 +52,17 @@ std::optional<Finding> History::check_advance(const SnapshotPair& pair, std::int
 std::optional<Finding> History::check_rise(const SnapshotPair& pair,
                                            const Layout::Entry& entry) const {
   const TensorSpec& spec = entry.watch.spec;
-  const std::uint64_t step = entry.watch.step;
-  const auto found = last_.find(spec.name);
-  if (found == last_.end()) return std::nullopt;
-  const Values& last = found->second;
+  const auto found = counters_.find({spec.name, entry.watch.data});
+  if (found == counters_.end()) return std::nullopt;
+  const auto& last = found->second.by_rank;
   const std::size_t count =
       std::min({pair[0].live_count(entry.watch), pair[1].live_count(entry.watch), last[0].size(),
                 last[1].size()});
   // A counter wraps at the width of its type.
   const std::size_t spare_bits = 64 - 8 * size_of(spec.type);
   for (std::size_t index = 0; index < count; ++index) {
+    // A row may have counted on while it was padding.
+    const std::uint64_t step = index < found->second.just_seen ? entry.watch.step : 0;
     const auto now = [&](int rank) { return pair.at(rank).view(entry).bits(index); };
     const auto before = [&](int rank) { return last.at(rank).at(index); };
     const auto is_wrong = [&](int rank) {
@@ -83,9 +87,7 @@ std::optional<Finding> History::check_rise(const SnapshotPair& pair,
 }
 
 std::vector<bool> History::sticky_rows() const {
-  const auto found = last_.find("sticky");
-  if (found == last_.end()) return {};
-  const auto& [first, second] = found->second;
+  const auto& [first, second] = sticky_.by_rank;
   std::vector<bool> rows(std::min(first.size(), second.size()));
   for (std::size_t row = 0; row < rows.size(); ++row) rows[row] = (first[row] | second[row]) != 0;
   return rows;

@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "checks/finding.hpp"
@@ -30,8 +31,13 @@ class History {
   [[nodiscard]] std::optional<Finding> check_rise(const SnapshotPair& pair,
                                                   const Layout::Entry& entry) const;
 
-  using Values = std::array<std::vector<std::uint64_t>, 2>;
-  std::map<std::string, Values> last_;
+  struct Past {
+    std::array<std::vector<std::uint64_t>, 2> by_rank;
+    std::size_t just_seen = 0;  ///< Later elements were those of padding rows in the last round.
+  };
+  /// By name and address: shapes may share a counter, or each have their own.
+  std::map<std::pair<std::string, const void*>, Past> counters_;
+  Past sticky_;
 };
 
 }  // namespace lockstep

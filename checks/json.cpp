@@ -54,7 +54,7 @@ Finding read_finding(const Json& json) {
 std::string to_json(const Findings& findings) { return dump(list_of(findings, write_finding)); }
 
 Findings findings_from_json(std::string_view text) {
-  return items_of(Json::parse(text), read_finding);
+  return items_of(parse_shallow(text), read_finding);
 }
 
 Json write_promise(const Promise& promise) {

@@ -42,12 +42,16 @@ std::optional<Finding> check_distribution(const std::vector<float>& q, double sl
   return flaw("q", "1", fmt::to_string(sum), fmt::format("q sums to {}", sum));
 }
 
-std::optional<Finding> check_pick(const Pick& pick, bool greedy, int vocab_size, double slack) {
+std::optional<Finding> check_pick(const Pick& pick, bool greedy, int vocab_size, double slack,
+                                  const Promise& promise) {
   if (pick.error != 0) return std::nullopt;
   if (auto finding = check_ids(pick.ids, vocab_size)) return finding;
   if (!greedy) {
     if (auto finding = check_distribution(pick.q, slack)) return finding;
   }
+  // More columns may tie for the best than the support has room for. The oracle looks at the score.
+  if (greedy && promise.level != PromiseLevel::exact && promise.greedy_q != GreedyQ::one_hot)
+    return std::nullopt;
   const auto found = std::ranges::find(pick.ids, pick.token);
   if (found == pick.ids.end()) {
     return flaw("tokens", "one of ids", fmt::to_string(pick.token),
@@ -68,8 +72,10 @@ std::optional<Finding> check_valid(const std::array<Draft, 2>& drafts, const Rou
   for (int row = 0; row < inputs.live_rows; ++row) {
     const bool greedy = inputs.rows[row].temperature == 0;
     for (int position = 0; position < inputs.depth; ++position) {
-      const auto first = check_pick(drafts[0].at(row, position), greedy, vocab_size, slack);
-      const auto second = check_pick(drafts[1].at(row, position), greedy, vocab_size, slack);
+      const auto first =
+          check_pick(drafts[0].at(row, position), greedy, vocab_size, slack, promise);
+      const auto second =
+          check_pick(drafts[1].at(row, position), greedy, vocab_size, slack, promise);
       if (!first && !second) continue;
       Finding finding = first ? *first : *second;
       if (!first || !second) finding.rank = first ? 0 : 1;

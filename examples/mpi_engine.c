@@ -44,8 +44,8 @@ int main(int argc, char** argv) {
   require(lockstep_probe_create(&options, &probe));
   require(lockstep_probe_add(probe, &(lockstep_probe_context){"decode", tensors, 3}, &decode));
 
-  lockstep_report report = {0};
-  while (step < 200 && report.verdict != LOCKSTEP_FAILED) {
+  const lockstep_report* report = NULL;
+  while (step < 200 && (report == NULL || report->verdict != LOCKSTEP_FAILED)) {
     if (has_bug && step == 70) next_random(&random_state);
     state_before = random_state;
     for (int row = 0; row < 4; ++row) tokens[row] = next_random(&random_state);
@@ -55,8 +55,8 @@ int main(int argc, char** argv) {
       require(lockstep_probe_verify(probe, lockstep_mpi_exchange, &pair, 30, &report));
   }
 
-  if (rank == 0) fputs(report.text, stdout);
+  if (rank == 0) fputs(report->text, stdout);
   lockstep_probe_destroy(probe);
   MPI_Finalize();
-  return report.verdict == LOCKSTEP_FAILED;
+  return report->verdict == LOCKSTEP_FAILED;
 }

@@ -1,8 +1,10 @@
 lockstep_library(kernels
   SOURCES bias_table.cpp selector.cpp
           host/bias.cpp host/merge.cpp host/propose.cpp host/selector.cpp
-  WITH_CUDA cuda/launch_plan.cpp cuda/selector.cu
+  WITH_CUDA cuda/launch_plan.cpp cuda/selector.cu faults/faulty_kernels.cu
   USES lockstep::base)
+
+set_source_files_properties(faults/faulty_kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION TRUE)
 
 # What only tests and benchmarks run. It is slow to compile.
 if(LOCKSTEP_HAS_CUDA)

@@ -5,6 +5,7 @@
 //
 //   PerLane<T>              one T for each lane
 //   each(f), all(f), any(f) f(lane) on every lane
+//   reversed(values)        each lane gets the value of its mirror image
 //   load(from), store(to, word)   one whole word, visible to the peer; no order is assumed
 //   begin_wait()            an object whose expired() is asked after each poll that failed
 //   give_up(stall)          notes that a wait expired, which ends this rank's other waits too
@@ -61,6 +62,16 @@ LOCKSTEP_HD constexpr Word* slot_in(Word* box, int row, std::uint64_t epoch) {
   return box + mailbox_words(row) + epoch % kSlots * kSupport;
 }
 
+/// Where an epoch's words go, and how they are known.
+struct SoundWire {
+  LOCKSTEP_HD static Word* slot(Word* box, int row, std::uint64_t epoch) {
+    return slot_in(box, row, epoch);
+  }
+  LOCKSTEP_HD static bool accepts(Word word, int /*lane*/, std::uint64_t epoch) {
+    return is_from(word, epoch);
+  }
+};
+
 /// The first wait of a rank that ran out. All 0 until then.
 struct Stall {
   static constexpr std::uint64_t kForPeer = 1;
@@ -82,29 +93,29 @@ struct Patience {
 template <class Port>
 using Proposal = typename Port::template PerLane<Candidate>;
 
-template <class Port>
+template <class Port, class Wire = SoundWire>
 LOCKSTEP_HD void post(Port& port, const Mailboxes& mail, int row, std::uint64_t epoch,
-                      const Proposal<Port>& mine) {
-  Word* slot = slot_in(mail.outbox, row, epoch);
+                      const Proposal<Port>& mine, Wire wire = {}) {
+  Word* slot = wire.slot(mail.outbox, row, epoch);
   port.each([&](int lane) { port.store(slot + lane, seal(mine[lane], epoch)); });
 }
 
 /// Waits for the peer's proposal of this epoch. False if it will not come.
-template <class Port>
+template <class Port, class Wire = SoundWire>
 LOCKSTEP_HD bool collect(Port& port, const Mailboxes& mail, int row, std::uint64_t epoch,
-                         Proposal<Port>& theirs) {
-  const Word* slot = slot_in(mail.inbox, row, epoch);
+                         Proposal<Port>& theirs, Wire wire = {}) {
+  const Word* slot = wire.slot(mail.inbox, row, epoch);
   typename Port::template PerLane<Word> words;
   auto wait = port.begin_wait();
   // The last look comes after the wait has expired. A rank that was itself held up finds the
   // words there, and does not blame its peer.
   for (bool is_last_look = mail.carried;; is_last_look = wait.expired()) {
     port.each([&](int lane) { words[lane] = port.load(slot + lane); });
-    if (port.all([&](int lane) { return is_from(words[lane], epoch); })) break;
+    if (port.all([&](int lane) { return wire.accepts(words[lane], lane, epoch); })) break;
     if (port.any([&](int lane) { return words[lane] == kFarewell; })) return false;
     if (!is_last_look) continue;
     port.each([&](int lane) {
-      if (is_from(words[lane], epoch)) return;
+      if (wire.accepts(words[lane], lane, epoch)) return;
       port.give_up(
           {Stall::kForPeer, static_cast<std::uint64_t>(row), epoch, epoch_in(words[lane], epoch)});
     });

@@ -79,9 +79,10 @@ LOCKSTEP_HD void cut_off(Port& port, const Round& round, Row& row) {
 }
 
 /// Leaves `theirs` alone if the row is, or now gets, cut off.
-template <class Port>
-LOCKSTEP_HD void receive(Port& port, const Round& round, Row& row, Proposal<Port>& theirs) {
-  if (row.cut_off || collect(port, round.mail, row.index, row.epoch, theirs)) return;
+template <class Port, class Wire = SoundWire>
+LOCKSTEP_HD void receive(Port& port, const Round& round, Row& row, Proposal<Port>& theirs,
+                         Wire wire = {}) {
+  if (row.cut_off || collect(port, round.mail, row.index, row.epoch, theirs, wire)) return;
   cut_off(port, round, row);
 }
 

@@ -10,6 +10,8 @@
 
 namespace lockstep {
 
+struct FaultyConduct;
+
 struct SelectorOptions {
   Shard shard;
   Shape largest;  ///< No round has a larger batch or depth.
@@ -17,6 +19,8 @@ struct SelectorOptions {
   std::uint64_t first_epoch = 1;
   std::chrono::nanoseconds patience = std::chrono::seconds(10);
   const std::uint32_t* abort = nullptr;  ///< See Patience.
+  const FaultyConduct* faulty =
+      nullptr;  ///< For a planted fault or jitter. It outlives the selector.
 };
 
 /// Enqueues a copy of this rank's outbox to the peer's inbox, and of the peer's to this rank's.
@@ -47,6 +51,7 @@ class Selector {
   [[nodiscard]] const OutputArrays& outputs() const { return outputs_; }
 
  protected:
+  [[nodiscard]] const FaultyConduct* faulty() const { return options_.faulty; }
   [[nodiscard]] Device& device() const { return *device_; }
 
  private:

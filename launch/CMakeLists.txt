@@ -1,13 +1,14 @@
 lockstep_library(launch
-  SOURCES check.cpp command_line.cpp config_file.cpp console.cpp embedding.cpp flat_toml.cpp
-          interruption.cpp mpirun.cpp option_table.cpp process.cpp program.cpp session.cpp
+  SOURCES check.cpp command_line.cpp command_table.cpp config_file.cpp console.cpp embedding.cpp
+          flat_toml.cpp interruption.cpp mpirun.cpp option_table.cpp process.cpp program.cpp
+          session.cpp settings.cpp
+          commands/bare_run.cpp commands/diff.cpp commands/replay.cpp commands/replayer.cpp
+          commands/ring_verdict.cpp commands/selftest.cpp commands/shrinker.cpp commands/trial.cpp
           exec/engine.cpp exec/exec.cpp exec/ring_watch.cpp exec/shared_gpu.cpp
           mps/clients.cpp mps/guardian.cpp mps/private_mps.cpp
           supervisor/peer_line.cpp supervisor/rank_process.cpp supervisor/run_folder.cpp
           supervisor/supervisor.cpp supervisor/watchdog.cpp
   USES lockstep::rig CLI11::CLI11)
-set_source_files_properties(command_line.cpp PROPERTIES
-  COMPILE_DEFINITIONS LOCKSTEP_VERSION="${PROJECT_VERSION}")
 
 add_executable(lockstep main.cpp)
 target_link_libraries(lockstep PRIVATE lockstep::launch)

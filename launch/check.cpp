@@ -6,6 +6,7 @@
 #include "launch/embedding.hpp"
 #include "ranks/plugin/plugin_drafter.hpp"
 #include "rig/agreement.hpp"
+#include "rig/bundle/bundle.hpp"
 #include "rig/check_run.hpp"
 #include "rig/report/text.hpp"
 #include "rig/workloads/supported.hpp"
@@ -33,9 +34,22 @@ class Narrator final : public RunListener {
     reported_case_ = running.name;
     session_->supervisor.report(result);
     if (session_->pair.rank() != 0) return;
-    console_.show_progress(fmt::format("      {}: {} of {} rounds", running.name,
-                                       running.rounds_checked,
-                                       running.rounds * std::ssize(running.variants)));
+    const std::string of_all =
+        session_->options.duration
+            ? ""
+            : fmt::format(" of {}", running.rounds * std::ssize(running.variants));
+    console_.show_progress(
+        fmt::format("      {}: {}{} rounds", running.name, running.rounds_checked, of_all));
+  }
+
+  void first_failure(const std::vector<RoundState>& around) override {
+    if (session_->supervisor.run_folder.empty()) return;
+    try {
+      for (const RoundState& state : around)
+        state.write(session_->supervisor.run_folder / kBundleFolderName);
+    } catch (const UsageError& error) {
+      say(fmt::format("note: the bundle lacks the ranks' state: {}\n", error.what()));
+    }
   }
 
   void case_ended(const Result& result, const CaseResult& ended) override {
@@ -66,7 +80,7 @@ void run_cases(const Session& session, const Matrix& matrix, const DrafterFactor
                Narrator& narrator) {
   CheckRun run(session.options, matrix, session.result, narrator);
   run.run(session.pair, session.backend, make_drafter);
-  if (matrix.drafter.promise.deterministic)
+  if (matrix.drafter.promise.deterministic && !session.options.duration)
     session.supervisor.offer_baseline(run.signatures().to_text());
 }
 

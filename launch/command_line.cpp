@@ -9,6 +9,7 @@
 #include "checks/check.hpp"
 #include "launch/config_file.hpp"
 #include "launch/option_table.hpp"
+#include "launch/settings.hpp"
 #include "rig/workloads/workload.hpp"
 
 namespace lockstep {
@@ -21,56 +22,37 @@ template <class Table, class Row>
 std::string describe_table(std::string_view title, const Table& table,
                            std::string_view Row::*text) {
   std::string lines = fmt::format("{}:\n", title);
-  for (const Row& row : table) lines += fmt::format("  {:<16}{}\n", row.name, row.*text);
+  for (const Row& row : table) lines += fmt::format("  {:<21}{}\n", row.name, row.*text);
   return lines + '\n';
 }
 
 std::string describe_choices() {
   return describe_table("Workloads", all_workloads(), &Workload::description) +
          describe_table("Checks, and when each fails", kChecks, &CheckInfo::fails_when) +
-         describe_table("Faults", kFaults, &FaultInfo::description) + std::string(kExitCodes);
+         describe_table("Faults", all_faults(), &FaultInfo::description) + std::string(kExitCodes);
 }
 
-/// Those options of `check` that `exec` has too, with what they mean there.
-constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kExecOptions{{
-    {"--mps", "auto (the default: a private daemon if there is one GPU), on or off"},
-    {"--timeout", "The longest time between the rounds that probes record (default: 30)"},
-    {"--prepare-timeout", "The same before the first, and once they are closed (default: 300)"},
-    {"--require", "Exit 3 unless the run has these: cuda, mps, two-gpus, or a check"},
-    {"--out", "For result.json (default: a new folder in lockstep-runs/)"},
-    {"--junit", "Write a JUnit XML report"},
-}};
-
-CLI::Option* declare_option(CLI::App& command, const OptionInfo& info) {
-  const std::string name(info.name);
-  CLI::Option* option = info.value.empty()
-                            ? command.add_flag(name)->disable_flag_override()
-                            : command.add_option(name)->type_name(std::string(info.value));
-  return option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-}
-
-void declare_commands(CLI::App& app) {
-  CLI::App& check =
-      *app.add_subcommand("check", "Run a matrix of cases on two ranks and give a verdict");
-  check.footer(describe_choices());
-  for (const OptionInfo& info : check_options()) {
-    declare_option(check, info)
-        ->description(std::string(info.help))
-        ->group(std::string(info.group));
-  }
-  CLI::App& exec = *app.add_subcommand(
-      "exec", "Run an engine's own two ranks, also on one GPU, and judge its probes");
-  exec.footer("The engine's command comes last: lockstep exec [OPTIONS] -- COMMAND...");
-  for (const auto& [name, help] : kExecOptions) {
-    declare_option(exec, row_named(check_options(), name, "option"))
-        ->description(std::string(help));
+void declare_command(CLI::App& app, const CommandInfo& info) {
+  CLI::App& command = *app.add_subcommand(std::string(info.name), std::string(info.description));
+  command.footer(info.run == nullptr ? describe_choices()
+                                     : fmt::format("lockstep {} [OPTIONS] {}\n\n{}", info.name,
+                                                   info.operands, kExitCodes));
+  for (const auto& [name, help] : info.options) {
+    const OptionInfo& about = row_named(all_options(), name, "option");
+    CLI::Option* option =
+        about.value.empty()
+            ? command.add_flag(std::string(name))->disable_flag_override()
+            : command.add_option(std::string(name))->type_name(std::string(about.value));
+    option->description(std::string(help.empty() ? about.help : help));
+    option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (info.run == nullptr) option->group(std::string(about.group));
   }
 }
 
 /// A list may be given in several parts. Any other option counts as it was given last.
 Settings given_settings(const CLI::App& command) {
   Settings settings;
-  for (const OptionInfo& info : check_options()) {
+  for (const OptionInfo& info : all_options()) {
     const CLI::Option* option = command.get_option_no_throw(std::string(info.name));
     if (option == nullptr || option->results().empty()) continue;
     const auto& values = option->results();
@@ -104,14 +86,26 @@ void read_options(Settings settings, RunOptions& options) {
     settings.merge(read_config_file(config->second));  // The command line's stay.
     read_destinations(settings, options);
   }
-  std::vector<std::string_view> given;
-  for (const OptionInfo& info : check_options()) {
-    const auto found = settings.find(info.name);
-    if (found == settings.end()) continue;
-    given.push_back(info.name);
-    info.read({info.name, found->second}, options);
+  options = options_from(settings);
+}
+
+/// `extras` are the words that CLI11 had no use for, and `rest` those after two dashes.
+std::vector<std::string> read_operands(const CommandInfo& command, std::vector<std::string> extras,
+                                       std::span<char* const> rest) {
+  const std::string usage = fmt::format("lockstep {} [OPTIONS] {}", command.name, command.operands);
+  if (command.operands.starts_with("--") && (rest.empty() || !extras.empty()) &&
+      (extras.empty() || !extras[0].starts_with('-'))) {
+    throw UsageError("the command goes after two dashes: " + usage);
   }
-  check_combination(given, options);
+  for (const std::string& word : extras) {
+    if (!word.starts_with('-') && command.most_operands > 0) continue;
+    throw UsageError(fmt::format("'{0}' is not an option of {1}; see 'lockstep {1} --help'", word,
+                                 command.name));
+  }
+  extras.insert(extras.end(), rest.begin(), rest.end());
+  if (extras.size() < command.least_operands || extras.size() > command.most_operands)
+    throw UsageError("the usage is: " + usage);
+  return extras;
 }
 
 }  // namespace
@@ -122,36 +116,27 @@ Invocation parse_command_line(std::span<char* const> arguments) {
   app.set_version_flag("--version", "lockstep " LOCKSTEP_VERSION);
   app.footer(std::string(kExitCodes));
   app.allow_extras()->require_subcommand(0, 1);
-  declare_commands(app);
+  for (const CommandInfo& info : all_commands()) declare_command(app, info);
 
   Invocation invocation;
-  const bool is_exec = arguments.size() > 1 && std::string_view(arguments[1]) == "exec";
-  const std::string name = is_exec ? "exec" : "check";
-  if (is_exec) {
-    const auto dashes = std::ranges::find(arguments, std::string_view("--"));
-    if (dashes != arguments.end()) invocation.engine.assign(dashes + 1, arguments.end());
-    arguments = arguments.first(dashes - arguments.begin());
-  }
+  const std::string_view name = arguments.size() > 1 ? arguments[1] : "";
+  const std::size_t dashes =
+      std::ranges::find(arguments, std::string_view("--")) - arguments.begin();
   try {
-    app.parse(static_cast<int>(arguments.size()), arguments.data());
-    const CLI::App& command = *app.get_subcommand(name);
-    const Settings settings = given_settings(command);
-    read_destinations(settings, invocation.options);
+    app.parse(static_cast<int>(dashes), arguments.data());
     const auto extras = app.remaining(/*recurse=*/true);
-    if (!command.parsed()) {
+    if (app.get_subcommands().empty()) {
       throw UsageError(fmt::format("{}; try 'lockstep check' or 'lockstep --help'",
                                    extras.empty()
                                        ? "no command was given"
                                        : "there is no command '" + extras.front() + "'"));
     }
-    if (is_exec && invocation.engine.empty()) {
-      throw UsageError(
-          "exec needs the engine's command, after two dashes: lockstep exec -- COMMAND");
-    }
-    if (!extras.empty()) {
-      throw UsageError(fmt::format("'{0}' is not an option of {1}; see 'lockstep {1} --help'",
-                                   extras.front(), name));
-    }
+    const CLI::App& command = *app.get_subcommands().front();
+    invocation.command = &row_named(all_commands(), command.get_name(), "command");
+    const Settings settings = given_settings(command);
+    read_destinations(settings, invocation.options);
+    invocation.operands = read_operands(*invocation.command, extras,
+                                        arguments.subspan(std::min(dashes + 1, arguments.size())));
     read_options(settings, invocation.options);
   } catch (const CLI::CallForVersion& version) {
     invocation.reply = fmt::format("{}\n", version.what());

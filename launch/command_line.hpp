@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "launch/command_table.hpp"
 #include "rig/options.hpp"
 
 namespace lockstep {
@@ -14,8 +15,8 @@ namespace lockstep {
 struct Invocation {
   /// After an error, only `out` and `junit` can be relied on.
   RunOptions options;
-  /// The command that `exec` is to run; empty for `check`.
-  std::vector<std::string> engine;
+  const CommandInfo* command = nullptr;
+  std::vector<std::string> operands;
   /// It is returned, not thrown, since it has to be told once for both ranks.
   std::optional<Error> error;
   /// If not empty, all that is wanted is this text: help, or the version.

@@ -5,6 +5,7 @@
 
 #include "ranks/plugin/plugin.hpp"
 #include "rig/options.hpp"
+#include "rig/report/result.hpp"
 
 namespace lockstep {
 
@@ -21,6 +22,9 @@ Embedding& embedding();
 
 /// The command that starts this program again, with these arguments.
 std::vector<std::string> own_command(const std::vector<std::string>& arguments);
+
+/// For a shell: the command that replays a failed result's bundle.
+std::string replay_command(const std::filesystem::path& bundle, const Result& result);
 
 PluginRequest plugin_request(const RunOptions& options);
 

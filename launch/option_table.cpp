@@ -4,22 +4,16 @@
 
 #include <algorithm>
 #include <limits>
-#include <map>
 
 #include "base/number.hpp"
 #include "base/table.hpp"
 #include "checks/check.hpp"
-#include "launch/supervisor/run_folder.hpp"
-#include "rig/gate/baseline.hpp"
 #include "rig/workloads/workload.hpp"
 
 namespace lockstep {
 namespace {
 
 using Given = const GivenOption&;
-
-/// No argument can hold it.
-constexpr char kValueSeparator = '\0';
 
 template <class Number>
 Number number(Given given, Number least, Number most = std::numeric_limits<Number>::max()) {
@@ -68,14 +62,23 @@ std::string assignment(Given given) {
   throw UsageError(fmt::format("{} must be NAME=VALUE, not '{}'", given.name, given.text));
 }
 
+std::pair<std::string, Role> named_role(Given given) {
+  constexpr std::array<std::string_view, 4> kNames{"zero", "match", "advance", "ignore"};
+  static_assert(static_cast<int>(Role::note) == 3);
+  const std::string text = assignment(given);
+  const std::size_t equals = text.rfind('=');
+  return {text.substr(0, equals), value_named<Role>(kNames, text.substr(equals + 1), "role")};
+}
+
 constexpr std::string_view kWhere = "Where to run";
 constexpr std::string_view kWhat = "What to run";
 constexpr std::string_view kHow = "How to check";
 constexpr std::string_view kOutput = "Output";
+constexpr std::string_view kOther = "Options";  // Not of `check`, and last.
 
 }  // namespace
 
-std::span<const OptionInfo> check_options() {
+std::span<const OptionInfo> all_options() {
   static const std::vector<OptionInfo> table{
       {kWhere, "--backend", "NAME", "auto (the default: a GPU if there is one), cuda or host",
        [](Given given, RunOptions& options) {
@@ -133,11 +136,16 @@ std::span<const OptionInfo> check_options() {
        [](Given given, RunOptions& options) { options.splits = numbers(given, 1, kMaxVocab - 1); }},
       {kWhat, "--rounds", "N", "For each case, link, mode and split (default: the workload's)",
        [](Given given, RunOptions& options) {
-         options.rounds = number<std::int64_t>(given, 1, 1'000'000'000'000);
+         options.rounds = number<std::int64_t>(given, 1, kMaxRounds);
+       }},
+      {kWhat, "--duration", "SECONDS", "Soak: the cases share this time, in place of their rounds",
+       [](Given given, RunOptions& options) {
+         options.duration = Seconds(number(given, 0.1, 1e8));
        }},
       {kWhat, "--seed", "N", "Of the made-up inputs, and of a file without keys (default: 0)",
        [](Given given, RunOptions& options) { options.seed = number<std::uint64_t>(given, 0); }},
-      {kWhat, "--input", "FILE", "Run the rounds of a safetensors file, as one case",
+      {kWhat, "--input", "FILE",
+       "Run the rounds of a safetensors, NumPy or PyTorch file, as one case",
        [](Given given, RunOptions& options) { options.input = path(given); }},
 
       {kHow, "--drain-every", "N",
@@ -150,6 +158,14 @@ std::span<const OptionInfo> check_options() {
       {kHow, "--inject", "FAULT",
        "Plant a fault below, as NAME[:rank=R,round=N] (default: rank 1, round 0)",
        [](Given given, RunOptions& options) { options.fault = Fault::parse(given.text); }},
+      {kHow, "--jitter", "", "Delay the ranks at random, and vary the windows, to provoke races",
+       [](Given, RunOptions& options) { options.jitter = true; }},
+      {kHow, "--jitter-seed", "N", "Of those delays, which it turns on (default: --seed)",
+       [](Given given, RunOptions& options) {
+         options.jitter_seed = number<std::uint64_t>(given, 0);
+       }},
+      {kHow, "--no-jitter", "", "Leave them out, though a planted race has them by default",
+       [](Given, RunOptions& options) { options.jitter = false; }},
       {kHow, "--timeout", "SECONDS", "The longest time without progress (default: 30)",
        [](Given given, RunOptions& options) { options.timeout = seconds(given); }},
       {kHow, "--prepare-timeout", "SECONDS",
@@ -170,53 +186,31 @@ std::span<const OptionInfo> check_options() {
        [](Given given, RunOptions& options) { options.junit = path(given); }},
       {kOutput, "--save", "FILE", "Write a single case's outputs as safetensors",
        [](Given given, RunOptions& options) { options.save = path(given); }},
+
+      {kOther, "--shrink", "", "Make the failure as small as it can be, in a new bundle",
+       [](Given, RunOptions& options) { options.shrink = true; }},
+      {kOther, "--tries", "N",
+       "For a failure that does not come back at once, or a race (default: 5)",
+       [](Given given, RunOptions& options) { options.tries = number(given, 1, 1'000'000); }},
+      {kOther, "--role", "NAME=VALUE",
+       "A tensor's role: match, zero, advance or ignore; it may be given again",
+       [](Given given, RunOptions& options) {
+         for (const auto& [name, role] : list(given, named_role, kValueSeparator))
+           options.diff.roles[name] = role;
+       }},
+      {kOther, "--stacked", "", "The first axis of the two files' tensors is their steps",
+       [](Given, RunOptions& options) { options.diff.stacked = true; }},
   };
   return table;
+}
+
+std::span<const OptionInfo> check_options() {
+  return {all_options().begin(), std::ranges::find(all_options(), kOther, &OptionInfo::group)};
 }
 
 std::optional<char> OptionInfo::separator() const {
   if (value == "LIST") return ',';
   return value == "NAME=VALUE" ? std::optional(kValueSeparator) : std::nullopt;
-}
-
-void check_paths(const RunOptions& options) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  const auto within = [](const fs::path& folder, const char* name) {
-    return folder.empty() ? folder : folder / name;
-  };
-  const std::vector<std::pair<std::string_view, fs::path>> files{
-      {"--input", options.input},
-      {"--drafter", options.drafter},
-      {"--baseline", fs::is_directory(options.baseline, ignored)
-                         ? options.baseline / kBaselineFileName
-                         : options.baseline},
-      {"the run's own result.json", within(options.out, kResultName)},
-      {"the run's own baseline.txt", within(options.out, kBaselineFileName)},
-      {"the run's own summary.md", within(options.out, kSummaryName)},
-      {"--junit", options.junit},
-      {"--save", options.save}};
-  std::map<fs::path, std::string_view> users;
-  for (const auto& [user, file] : files) {
-    if (file.empty()) continue;
-    const fs::path place = fs::weakly_canonical(fs::absolute(file, ignored), ignored);
-    const auto [earlier, is_new] = users.emplace(place.empty() ? file : place, user);
-    if (is_new) continue;
-    throw UsageError(
-        fmt::format("{} would overwrite {}; choose another name", user, earlier->second));
-  }
-}
-
-void check_combination(std::span<const std::string_view> given, const RunOptions& options) {
-  if (options.drafter.empty() && !options.drafter_options.empty()) {
-    throw UsageError("--drafter-option needs a --drafter");
-  }
-  if (options.input.empty()) return;
-  for (const std::string_view name : {"--workload", "--batch", "--depth", "--vocab",
-                                      "--markov-rank", "--markov-sums", "--rounds"}) {
-    if (std::ranges::find(given, name) == given.end()) continue;
-    throw UsageError(fmt::format("{} can't be used with --input, whose file decides it", name));
-  }
 }
 
 }  // namespace lockstep

@@ -8,6 +8,9 @@
 
 namespace lockstep {
 
+/// Joins the values of an option that may be given again. No argument can hold it.
+inline constexpr char kValueSeparator = '\0';
+
 /// An option as it was given.
 struct GivenOption {
   std::string_view name;
@@ -25,12 +28,8 @@ struct OptionInfo {
   [[nodiscard]] std::optional<char> separator() const;
 };
 
+std::span<const OptionInfo> all_options();
+/// The first of those.
 std::span<const OptionInfo> check_options();
-
-/// Throws UsageError if the run would write a file twice, or over one that it reads.
-void check_paths(const RunOptions& options);
-
-/// Throws UsageError for options that are each fine, but not together.
-void check_combination(std::span<const std::string_view> given, const RunOptions& options);
 
 }  // namespace lockstep

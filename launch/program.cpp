@@ -8,7 +8,6 @@
 #include "launch/check.hpp"
 #include "launch/command_line.hpp"
 #include "launch/console.hpp"
-#include "launch/exec/exec.hpp"
 #include "launch/mps/guardian.hpp"
 #include "launch/supervisor/supervisor.hpp"
 #include "ranks/selector_drafter.hpp"
@@ -19,7 +18,8 @@ namespace {
 ExitCode run_bare(std::span<char* const> arguments, const Invocation& invocation) {
   try {
     if (invocation.error) throw Error(*invocation.error);
-    if (!invocation.engine.empty()) return run_exec(invocation.engine, invocation.options);
+    if (const auto run = invocation.command->run)
+      return run(invocation.operands, invocation.options);
     become_mpirun(arguments);
   } catch (const Error& error) {
     return refuse(error, invocation.options);
@@ -41,8 +41,10 @@ ExitCode run(std::span<char* const> arguments, const Command& command) {
     return ExitCode::passed;
   }
   if (!job) return run_bare(arguments, invocation);
-  if (!invocation.engine.empty())
-    throw UsageError("exec starts the ranks itself, so mpirun goes after its --");
+  if (invocation.command != nullptr && invocation.command->run != nullptr) {
+    throw UsageError(
+        fmt::format("{} is not one of the ranks; run it without mpirun", invocation.command->name));
+  }
   if (job->size != 2) return refuse_job_size(*job, invocation);
 
   tune_mpi(*job);

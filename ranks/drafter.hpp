@@ -36,10 +36,12 @@ struct DrafterContext {
   std::uint64_t first_epoch;
   std::chrono::nanoseconds patience;  ///< For any one wait on the device.
   const Pair* pair;
+  int columns;         ///< Of both ranks, with the padding.
   bool captured;       ///< Its rounds will replay a graph.
   const float* draws;  ///< Like `inputs`: each position's draw, from 0 up to 1.
   /// Until it is prepared: returns the address of one more input. Throws UsageError.
   std::function<const void*(const OwnInput&)> add_input;
+  const FaultyConduct* faulty;  ///< For the built-in selector; null in a healthy run.
 };
 
 /// One rank's half of the code under test. For each of its shapes it is prepared; then, after a

@@ -64,8 +64,6 @@ class GatherLink : public Link {
   /// never comes, its half stays as it was, or the stream waits until the rank is aborted.
   virtual void all_gather(const void* mine, void* both, std::size_t bytes) = 0;
 
-  /// Whether it has given up on the peer.
-  [[nodiscard]] virtual bool is_broken() const { return false; }
   [[nodiscard]] virtual void* nccl_communicator() const { return nullptr; }
 };
 

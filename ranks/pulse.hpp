@@ -35,6 +35,9 @@ struct alignas(4096) Pulse {
   std::atomic<std::uint64_t> beats = 0;
   std::atomic<bool> waits_for_peer = false;
   std::atomic<bool> in_flight = false;
+  /// The first wait in an exchange that ran out, once the drain has shown it: a Timeout.
+  std::array<std::atomic<std::uint64_t>, 3> timeout{};
+  std::atomic<bool> has_timed_out = false;
 
   /// The device writes it after every round, so a long window is not taken for a hang.
   alignas(64) std::uint64_t rounds_recorded = 0;

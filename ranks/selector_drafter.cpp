@@ -59,7 +59,7 @@ class SelectorDrafter final : public Drafter {
         post_(context),
         selector_(context.backend.make_selector(
             {context.shard, context.largest, bias_->view(), context.first_epoch, context.patience,
-             context.backend.pulse().abort},
+             context.backend.pulse().abort, context.faulty},
             post_.is_carried())) {}
 
   void prepare(Shape shape) override { selector_->prepare(shape); }

@@ -1,6 +1,9 @@
 lockstep_library(rig
   SOURCES agreement.cpp check_run.cpp coverage.cpp links.cpp placement.cpp
-          faults/fault.cpp faults/saboteur.cpp
+          bundle/bundle.cpp bundle/cuts.cpp bundle/engine_bundle.cpp bundle/inputs_writer.cpp
+          bundle/round_state.cpp
+          faults/fault.cpp faults/fault_table.cpp faults/faulty_drafter.cpp faults/faulty_inputs.cpp
+          faults/saboteur.cpp
           gate/baseline.cpp gate/comparison.cpp gate/signer.cpp
           report/junit.cpp report/result.cpp report/result_json.cpp report/saved_outputs.cpp
           report/summary.cpp report/text.cpp
@@ -11,3 +14,4 @@ lockstep_library(rig
   WITH_CUDA rounds/feed_gpu.cu
   WITHOUT_CUDA no_cuda.cpp
   USES lockstep::ranks)
+target_compile_definitions(lockstep_rig PUBLIC LOCKSTEP_VERSION="${PROJECT_VERSION}")

@@ -69,7 +69,7 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
                   .drafter = matrix_->drafter,
                   .make_drafter = make_drafter,
                   .false_alarm_rate = kFalseAlarmRate / static_cast<double>(matrix_->cases.size()),
-                  .saboteur = Saboteur(options_->fault, pair.rank())};
+                  .saboteur = Saboteur(options_->fault, options_->jitter_of(pair.rank()))};
   auto links = connect_links(*options_, backend, result_->notes, matrix_->drafter);
   for (auto& link : links) {
     link = setting.saboteur.wrap(std::move(link), backend.device());
@@ -79,6 +79,9 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
   for (const Mode mode : setting.modes) result_->modes.emplace_back(name_of(mode));
   if (options_->fault)
     result_->notes.push_back("a fault is planted: " + options_->fault->to_text());
+  if (const Jitter& jitter = setting.saboteur.jitter(); jitter.is_on) {
+    result_->notes.push_back(fmt::format("the ranks are jittered, with the seed {}", jitter.seed));
+  }
   note_gaps(*matrix_, *result_);
   enforce_requirements(*options_, *result_);
   listener_->run_began(*result_);
@@ -94,10 +97,10 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
   enforce_requirements(*options_, *result_);
   pair.pulse().enter(Phase::teardown);
   setting.saboteur.before_teardown();
-  if (options_->fault && options_->fault->kind == FaultKind::seed_skew &&
-      result_->findings.empty()) {
-    result_->not_checked.emplace_back(
-        "the planted fault (it changed no draw; greedy rows have none)");
+  if (const std::string gap = variety_.gap(); !gap.empty() && !options_->drafter.empty())
+    result_->not_checked.push_back(gap);
+  if (options_->fault && result_->findings.empty()) {
+    result_->not_checked.emplace_back("the planted fault (it changed nothing in these rounds)");
   }
 }
 
@@ -124,13 +127,22 @@ bool CheckRun::run_case(const Setting& setting, const Case& of, CaseResult& outc
   if (!options_->save.empty() && setting.pair.rank() == 0 && run.can_go_on()) {
     saved_.emplace(options_->save, run.layout(), of.rounds);
   }
-  if (matrix_->recorded) require_something_to_sign(run.layout());
+  const std::string inputs = sign_inputs(*matrix_, of, run.own_inputs());
+  if (matrix_->recorded) {
+    require_something_to_sign(run.layout());
+    require_same_inputs(*matrix_->recorded, of, inputs, matrix_->drafter);
+  }
 
   Signer signer(of.rounds);
+  const auto has_time = [&] {
+    return !options_->duration || run.rounds_run() == 0 ||
+           setting.pair.both(since(start) < *options_->duration / matrix_->cases.size());
+  };
   // A saved file has every round. Otherwise the first bad window tells all there is to know.
-  while (run.can_go_on() && (run.findings().empty() || !options_->save.empty())) {
+  while (run.can_go_on() && (run.findings().empty() || !options_->save.empty()) && has_time()) {
     run.run_window([this, &signer](const SnapshotPair& pair) {
       signer.add_round(pair[0]);
+      variety_.add(pair[0]);
       if (saved_) saved_->add_round(pair[0]);
     });
     outcome.rounds_checked = run.rounds_run() * std::ssize(outcome.variants);
@@ -139,8 +151,13 @@ bool CheckRun::run_case(const Setting& setting, const Case& of, CaseResult& outc
   }
   if (saved_ && run.rounds_run() == of.rounds) saved_->commit();
 
+  if (options_->duration) outcome.rounds = run.rounds_run();
+  if (run.findings().empty()) run.test_draws();
+  if (result_->findings.empty() && !run.evidence().empty())
+    listener_->first_failure(run.evidence());
+
   Findings findings = run.findings();
-  signatures_.cases.push_back({of.name, sign_inputs(*matrix_, of), signer.signatures()});
+  signatures_.cases.push_back({of.name, inputs, signer.signatures()});
   if (matrix_->recorded) {
     result_->mark_run(Check::baseline);
     if (const auto finding = compare_case(*matrix_->recorded, signatures_.cases.back())) {

@@ -5,7 +5,9 @@
 #include <optional>
 
 #include "checks/oracle/oracle.hpp"
+#include "checks/variety.hpp"
 #include "ranks/drafter.hpp"
+#include "rig/bundle/round_state.hpp"
 #include "rig/options.hpp"
 #include "rig/report/result.hpp"
 #include "rig/report/saved_outputs.hpp"
@@ -25,6 +27,7 @@ class RunListener {
   /// The setting and the notes are known.
   virtual void run_began(const Result& /*result*/) {}
   virtual void window_checked(const Result& /*result*/, const CaseResult& /*running*/) {}
+  virtual void first_failure(const std::vector<RoundState>& /*around*/) {}
   virtual void case_ended(const Result& /*result*/, const CaseResult& /*ended*/) {}
 };
 
@@ -52,6 +55,7 @@ class CheckRun {
   RunListener* listener_;
   std::optional<SavedOutputs> saved_;
   Baseline signatures_;
+  Variety variety_;
   /// It is kept while the weights stay the same, since it remembers bias rows.
   std::optional<Oracle> oracle_;
   const MarkovWeights* oracle_weights_ = nullptr;

@@ -45,6 +45,14 @@ void note_gaps(const Matrix& matrix, Result& result) {
     result.not_checked.push_back(
         fmt::format("baseline in {} of the cases (they have one link, mode and split)", alone));
   }
+  const auto has_many_draws = [](const Case& one) {
+    return one.rounds * one.largest().cells() >= 20'000;
+  };
+  if (promise.level == PromiseLevel::sampled &&
+      std::ranges::none_of(matrix.cases, has_many_draws)) {
+    result.not_checked.emplace_back(
+        "a small bias in the draws (no case has many; add the workload draws)");
+  }
   if (!matrix.skipped.empty()) {
     result.not_checked.push_back(fmt::format("{} that the drafter does not support",
                                              counted(std::ssize(matrix.skipped), "case")));

@@ -4,17 +4,23 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/clock.hpp"
+#include "checks/diff/diff.hpp"
+#include "kernels/faults/jitter.hpp"
 #include "ranks/backend.hpp"
 #include "ranks/link.hpp"
 #include "rig/faults/fault.hpp"
 
 namespace lockstep {
+
+inline constexpr std::int64_t kMaxRounds = 1'000'000'000'000;
 
 enum class Mode { graph, eager };
 inline constexpr std::array<std::string_view, 2> kModeNames{"graph", "eager"};
@@ -37,6 +43,9 @@ constexpr std::string_view name_of(MarkovSums sums) {
 /// What `--require` takes besides the names of checks.
 inline constexpr std::array<std::string_view, 3> kFeatureNames{"cuda", "mps", "two-gpus"};
 
+/// Options by their names on the command line, with their values as they would be written there.
+using Settings = std::map<std::string, std::string, std::less<>>;
+
 /// What a run was asked to do. What is empty is left to the run, or to the workload.
 struct RunOptions {
   std::optional<BackendKind> backend;
@@ -56,12 +65,15 @@ struct RunOptions {
   std::optional<int> markov_rank;
   std::optional<MarkovSums> markov_sums;
   std::optional<std::int64_t> rounds;
+  std::optional<Seconds> duration;
   std::uint64_t seed = 0;
   std::filesystem::path input;
 
   int drain_every = 256;
   std::uint64_t start_epoch = 1;
   std::optional<Fault> fault;
+  std::optional<bool> jitter;
+  std::optional<std::uint64_t> jitter_seed;
   Seconds timeout{30};
   Seconds prepare_timeout{300};
   std::vector<std::string> required;
@@ -70,6 +82,20 @@ struct RunOptions {
   std::filesystem::path junit;
   std::filesystem::path save;
   std::filesystem::path out;
+
+  // For `replay` and `diff`.
+  bool shrink = false;
+  int tries = 5;
+  DiffOptions diff;
+
+  /// The words that all of the above were read from, for a bundle.
+  Settings as_given;
+
+  /// A planted race has it unless it is turned off.
+  [[nodiscard]] Jitter jitter_of(int rank) const {
+    const bool by_default = jitter_seed || (fault && fault->info().is_race);
+    return {jitter.value_or(by_default), jitter_seed.value_or(seed), rank};
+  }
 
   /// A wait on the device ends well before the watchdog would, so that the rank itself can say
   /// which epoch it was waiting for.

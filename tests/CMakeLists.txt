@@ -2,12 +2,14 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 lockstep_library(test_support
-  SOURCES support/cases.cpp support/files.cpp support/local_pair.cpp support/process.cpp
+  SOURCES support/cases.cpp support/explorer.cpp support/files.cpp support/local_pair.cpp
+          support/process.cpp
   USES lockstep::launch GTest::gtest)
 target_compile_definitions(lockstep_test_support PUBLIC
   LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}" LOCKSTEP_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 # Optimising the tests' own code would take longer than it saves.
 target_compile_options(lockstep_test_support PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)
+set_source_files_properties(support/explorer.cpp PROPERTIES COMPILE_OPTIONS -O2)
 
 add_executable(buggy_lockstep support/buggy_lockstep.cpp)
 target_link_libraries(buggy_lockstep PRIVATE lockstep::launch)
@@ -28,7 +30,8 @@ lockstep_test_program(unit_tests
   base/safetensors_test.cpp base/tensor_test.cpp
   checks/draw_test_test.cpp checks/judge_test.cpp checks/lenient_test.cpp
   checks/live_probe_test.cpp checks/oracle_test.cpp checks/probe_test.cpp
-  kernels/exchange_test.cpp kernels/host_selector_test.cpp
+  kernels/exchange_test.cpp kernels/host_selector_test.cpp kernels/interleaving_test.cpp
+  kernels/jitter_test.cpp
   ranks/word_stream_test.cpp
   rig/baseline_test.cpp rig/input_file_test.cpp rig/junit_test.cpp rig/matrix_test.cpp
   rig/placement_test.cpp rig/result_test.cpp rig/supported_test.cpp

@@ -59,23 +59,25 @@ ContextSpec context_from_c(const lockstep_probe_context& context) {
   return spec;
 }
 
-lockstep_error reporting(lockstep_report* out, const auto& make_report) {
+lockstep_error reporting(const lockstep_report** out, const auto& make_report) {
   return guarded([&] {
+    thread_local lockstep_report kept;
     thread_local std::string text;
     thread_local std::string json;
-    non_null(out, "the report") = {};
+    non_null(out, "the place for the report") = nullptr;
     const ProbeReport report = make_report();
     text = report.to_text();
     json = report.to_json();
     const lockstep_verdict verdict = report.verdict() == "fail"   ? LOCKSTEP_FAILED
                                      : report.verdict() == "pass" ? LOCKSTEP_PASSED
                                                                   : LOCKSTEP_UNCHECKED;
-    *out = {verdict, report.rounds_checked(), text.c_str(), json.c_str()};
+    kept = {verdict, report.rounds_checked(), text.c_str(), json.c_str()};
+    *out = &kept;
   });
 }
 
 lockstep_error check_through(Engine engine, lockstep_probe* probe, lockstep_exchange exchange,
-                             void* user, double timeout, lockstep_report* report) {
+                             void* user, double timeout, const lockstep_report** report) {
   return reporting(report, [&] {
     if (!non_null(probe, "the probe").live) return ProbeReport{.is_off = true};
     if (exchange == nullptr) throw UsageError("the exchange is NULL");
@@ -90,7 +92,7 @@ lockstep_error check_through(Engine engine, lockstep_probe* probe, lockstep_exch
 }
 
 lockstep_error check_locally(Engine engine, lockstep_probe* first, lockstep_probe* second,
-                             lockstep_report* report) {
+                             const lockstep_report** report) {
   return reporting(report, [&] {
     if (!non_null(first, "the probe").live || !non_null(second, "the probe").live) {
       return ProbeReport{.is_off = true};
@@ -132,26 +134,26 @@ lockstep_error lockstep_probe_record(lockstep_probe* probe, int32_t index, void*
 }
 
 lockstep_error lockstep_probe_verify(lockstep_probe* probe, lockstep_exchange exchange, void* user,
-                                     double timeout, lockstep_report* report) {
+                                     double timeout, const lockstep_report** report) {
   return check_through(Engine::drained, probe, exchange, user, timeout, report);
 }
 
 lockstep_error lockstep_probe_poll(lockstep_probe* probe, lockstep_exchange exchange, void* user,
-                                   double timeout, lockstep_report* report) {
+                                   double timeout, const lockstep_report** report) {
   return check_through(Engine::running, probe, exchange, user, timeout, report);
 }
 
 lockstep_error lockstep_probe_verify_pair(lockstep_probe* rank0, lockstep_probe* rank1,
-                                          lockstep_report* report) {
+                                          const lockstep_report** report) {
   return check_locally(Engine::drained, rank0, rank1, report);
 }
 
 lockstep_error lockstep_probe_poll_pair(lockstep_probe* rank0, lockstep_probe* rank1,
-                                        lockstep_report* report) {
+                                        const lockstep_report** report) {
   return check_locally(Engine::running, rank0, rank1, report);
 }
 
-lockstep_error lockstep_probe_read(const char* folder, lockstep_report* report) {
+lockstep_error lockstep_probe_read(const char* folder, const lockstep_report** report) {
   return reporting(report, [&] { return judge_ring_folder(&non_null(folder, "the folder")); });
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/number.hpp"
+#include "checks/flags.hpp"
 #include "checks/judge.hpp"
 
 namespace lockstep {
@@ -28,8 +29,6 @@ void add_to_equal(Findings& findings, std::string_view words) {
 
 }  // namespace
 
-ContextJudge::ContextJudge(Progress earlier) : progress_(std::move(earlier)) {}
-
 void ContextJudge::take(int rank, Excerpt excerpt) {
   std::optional<Side>& side = sides_.at(rank);
   if (!side) {
@@ -39,9 +38,12 @@ void ContextJudge::take(int rank, Excerpt excerpt) {
     }
     side.emplace(Side{spec, Layout(spec.watches), Layout(spec.watches, Part::inputs)});
   }
-  const std::uint64_t due = std::max(side->finished, progress_.next_round);
+  const std::uint64_t due = side->finished;
   const std::uint64_t first = excerpt.finished - excerpt.records.size();
-  if (first > due && !overflow_) overflow_ = overflow_of(rank, due, first, side->spec.slots);
+  if (first > due) {
+    if (!overflow_) overflow_ = overflow_of(rank, due, first, side->spec.slots);
+    lost_until_ = std::max(lost_until_, first);
+  }
   side->finished = excerpt.finished;
   for (RoundRecord& record : excerpt.records) {
     if (record.results.size() != side->results.bytes() ||
@@ -50,6 +52,15 @@ void ContextJudge::take(int rank, Excerpt excerpt) {
     }
     side->records.push_back(std::move(record));
   }
+}
+
+void ContextJudge::defer_to(const Progress& engines) {
+  // Both ranks come to the same findings, but one may have got further.
+  if (std::pair(engines.findings.size(), engines.next_round) >=
+      std::pair(engines_.findings.size(), engines_.next_round)) {
+    engines_ = engines;
+  }
+  if (lost_until_ <= engines.next_round) overflow_.reset();
 }
 
 bool ContextJudge::ranks_agree() {
@@ -64,7 +75,7 @@ bool ContextJudge::ranks_agree() {
   return false;
 }
 
-void ContextJudge::judge(std::span<const std::byte> constants, double false_alarm_rate) {
+void ContextJudge::judge(std::span<const std::byte> constants) {
   if (sides_[0] && sides_[1] && ranks_agree()) {
     const ContextSpec& spec = sides_[0]->spec;
     if (spec.promise.level != PromiseLevel::agree && !oracle_) {
@@ -80,7 +91,7 @@ void ContextJudge::judge(std::span<const std::byte> constants, double false_alar
       if (low.front().round == round) low.pop_front();
       if (high.front().round == round) high.pop_front();
     }
-    test_draws(false_alarm_rate);
+    test_draws();
   }
   limit_backlog();
 }
@@ -108,7 +119,7 @@ void ContextJudge::judge_round(const RoundRecord& first, const RoundRecord& seco
   for (Finding& finding : findings) finding.round = round;
   keep_earliest(progress_.findings, findings);
   checks_run_.merge(checks_that_apply(results[0], {.level = PromiseLevel::agree}));
-  if (first.round < progress_.next_round) return;
+  variety_.add(results[0]);
   progress_.next_round = first.round + 1;
   ++progress_.rounds_checked;
 }
@@ -121,6 +132,8 @@ Findings ContextJudge::judge_with_inputs(const SnapshotPair& results, const Snap
     // Of two inputs neither is right by default, so the oracle has nothing to go by.
     Findings findings = judge_roles(results);
     if (!findings.empty()) findings.push_back(*difference);
+    differing_inputs_ = difference;
+    differing_inputs_->round = round;
     return findings;
   }
 
@@ -132,7 +145,7 @@ Findings ContextJudge::judge_with_inputs(const SnapshotPair& results, const Snap
                                      {{"", oracle_->split(), results, history_.sticky_rows()}});
     if (oracle_->oracle().promise().level == PromiseLevel::sampled) draws_.add(draft, given);
     if (given.live_rows > 0) checks_run_.insert({Check::valid, Check::oracle});
-    ++rounds_for_oracle_;
+    ++progress_.rounds_for_oracle;
   } else {
     findings = judge_roles(results);
   }
@@ -143,12 +156,13 @@ Findings ContextJudge::judge_with_inputs(const SnapshotPair& results, const Snap
   return findings;
 }
 
-/// Each look could be a false alarm, so they grow rarer, and their rates add up to the one given.
-void ContextJudge::test_draws(double false_alarm_rate) {
+/// Each look could be a false alarm, so they grow rarer, and their rates add up to this context's
+/// share.
+void ContextJudge::test_draws() {
   if (draws_.draws() <= draws_tested_ + draws_tested_ / 8) return;
   draws_tested_ = draws_.draws();
   ++looks_;
-  if (auto finding = draws_.verdict(false_alarm_rate / looks_ / (looks_ + 1))) {
+  if (auto finding = draws_.verdict(kFalseAlarmRate / kMaxContexts / looks_ / (looks_ + 1))) {
     finding->round = last_judged_;
     keep_earliest(progress_.findings, {*finding});
   }
@@ -167,6 +181,35 @@ void ContextJudge::limit_backlog() {
     for (std::size_t at = 0; at + side->spec.input_slots < records.size(); ++at) {
       records[at].inputs = std::vector<std::byte>();
     }
+  }
+}
+
+void ContextJudge::finish() {
+  require_same_rounds();
+  for (int rank = 0; rank < 2; ++rank) check_leftover_flags(rank);
+  if (oracle_ && differing_inputs_ && progress().rounds_for_oracle == 0) {
+    Finding finding = *differing_inputs_;
+    finding.message +=
+        "; so the oracle could judge no round. Mark an input that is each rank's own as sharded";
+    keep_earliest(progress_.findings, {finding});
+  }
+}
+
+/// In the round that its peer never finished, a rank's flags say what it met.
+void ContextJudge::check_leftover_flags(int rank) {
+  const std::optional<Side>& side = sides_.at(rank);
+  if (!side) return;
+  const std::vector<std::byte> blank(side->results.bytes());
+  for (const RoundRecord& record : side->records) {
+    SnapshotPair pair{{{&side->results, blank}, {&side->results, blank}}};
+    pair.at(rank).slot = record.results;
+    Findings findings = check_flags(pair);
+    for (Finding& finding : findings) {
+      finding.round = record.round;
+      finding.rank.reset();
+      finding.message += fmt::format("; rank {} has no record of this round", 1 - rank);
+    }
+    keep_earliest(progress_.findings, findings);
   }
 }
 
@@ -190,6 +233,17 @@ void ContextJudge::require_same_rounds() {
 
 Progress ContextJudge::progress() const {
   Progress progress = progress_;
+  progress.rounds_checked = std::max(progress.rounds_checked, engines_.rounds_checked);
+  progress.rounds_for_oracle = std::max(progress.rounds_for_oracle, engines_.rounds_for_oracle);
+  progress.next_round = std::max(progress.next_round, engines_.next_round);
+  if (!overflow_ && progress.rounds_checked > 0 && engines_.findings.empty() && lost_until_ > 0) {
+    progress.rounds_checked = progress.next_round;  // Between them, the two judges saw them all.
+  }
+  if (!engines_.findings.empty()) {
+    Findings all = engines_.findings;
+    keep_earliest(all, progress.findings);
+    progress.findings = std::move(all);
+  }
   if (overflow_) {
     progress.findings.push_back(*overflow_);
     std::ranges::stable_sort(progress.findings, is_earlier);

@@ -12,28 +12,31 @@
 #include "checks/live/kept_inputs.hpp"
 #include "checks/live/ring_image.hpp"
 #include "checks/oracle/draw_test.hpp"
+#include "checks/variety.hpp"
 
 namespace lockstep {
 
 /// Checks the rounds of one context of a live engine, as both ranks' records of them come in.
 class ContextJudge {
  public:
-  /// Rounds before `earlier.next_round` were checked by another judge, and may be gone.
-  explicit ContextJudge(Progress earlier = {});
+  static constexpr int kMaxContexts = 256;  ///< They share one false-alarm rate.
 
   /// Throws UsageError if the records don't fit their description.
   void take(int rank, Excerpt excerpt);
 
+  /// For a judge outside the engine: what the engine's own has checked can't be lost any more.
+  void defer_to(const Progress& engines);
+
   /// Checks the rounds that both ranks have told of. `constants` is either rank's slot of them.
-  /// `false_alarm_rate` is for all that this judge ever says of a `sampled` drafter's tokens.
-  void judge(std::span<const std::byte> constants, double false_alarm_rate);
+  void judge(std::span<const std::byte> constants);
   /// The ranks have stopped, so they must have done the same.
-  void require_same_rounds();
+  void finish();
 
   /// The findings have no case name.
   [[nodiscard]] Progress progress() const;
-  [[nodiscard]] std::int64_t rounds_for_oracle() const { return rounds_for_oracle_; }
   [[nodiscard]] const std::set<Check>& checks_run() const { return checks_run_; }
+  [[nodiscard]] bool has_oracle() const { return oracle_.has_value(); }
+  [[nodiscard]] const Variety& variety() const { return variety_; }
 
  private:
   struct Side {
@@ -48,19 +51,26 @@ class ContextJudge {
   void judge_round(const RoundRecord& first, const RoundRecord& second);
   [[nodiscard]] Findings judge_with_inputs(const SnapshotPair& results, const SnapshotPair& inputs,
                                            std::int64_t round);
-  void test_draws(double false_alarm_rate);
+  void test_draws();
+  void require_same_rounds();
+  void check_leftover_flags(int rank);
   void limit_backlog();
 
   std::array<std::optional<Side>, 2> sides_;
   Progress progress_;
-  std::optional<Finding> overflow_;  ///< Apart, so that it hides no `advance` finding.
+  Progress engines_;
+  /// Kept apart, so that it hides no `advance` finding. It stands unless the engine's own judge has
+  /// got as far as `lost_until_`.
+  std::optional<Finding> overflow_;
+  std::uint64_t lost_until_ = 0;
+  std::optional<Finding> differing_inputs_;
+  Variety variety_;
   std::optional<std::uint64_t> last_judged_;
   History history_;
   std::optional<EngineOracle> oracle_;
   DrawTest draws_;
   std::int64_t draws_tested_ = 0;
   int looks_ = 0;
-  std::int64_t rounds_for_oracle_ = 0;
   std::set<Check> checks_run_;
 };
 

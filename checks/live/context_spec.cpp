@@ -61,7 +61,8 @@ std::string ContextSpec::terms() const {
     const Layout layout(watches, part);
     if (!layout.entries().empty()) text += "; " + layout.describe();
   }
-  return text;
+  if (Layout(watches, Part::constants).entries().empty()) return text;
+  return fmt::format("{}; the constants' fingerprint is {:016x}", text, constants_fingerprint);
 }
 
 std::string ContextSpec::to_json() const {
@@ -74,12 +75,13 @@ std::string ContextSpec::to_json() const {
                {"input_slots", input_slots},
                {"gpu_uuid", whereabouts.gpu.uuid},
                {"gpu_name", whereabouts.gpu.name},
-               {"mps", whereabouts.under_mps}});
+               {"mps", whereabouts.under_mps},
+               {"constants_fingerprint", constants_fingerprint}});
 }
 
 ContextSpec ContextSpec::from_json(std::string_view text) {
   try {
-    const Json json = Json::parse(text);
+    const Json json = parse_shallow(text);
     ContextSpec spec{.name = json.at("name"),
                      .rank = json.at("rank"),
                      .watches = items_of(json.at("tensors"), read_watch),
@@ -87,7 +89,8 @@ ContextSpec ContextSpec::from_json(std::string_view text) {
                      .vocab_size = json.at("vocab_size"),
                      .slots = json.at("slots"),
                      .input_slots = json.at("input_slots"),
-                     .whereabouts = {{json.at("gpu_uuid"), json.at("gpu_name")}, json.at("mps")}};
+                     .whereabouts = {{json.at("gpu_uuid"), json.at("gpu_name")}, json.at("mps")},
+                     .constants_fingerprint = json.at("constants_fingerprint")};
     spec.make_sound();
     return spec;
   } catch (const Json::exception& error) {

@@ -27,6 +27,7 @@ struct ContextSpec {
   std::size_t slots = 1;
   std::size_t input_slots = 1;
   Whereabouts whereabouts;
+  std::uint64_t constants_fingerprint = 0;
 
   /// Throws UsageError unless it can be checked. The tensors that the oracle reads become `by_row`.
   void make_sound();

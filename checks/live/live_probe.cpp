@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/hash.hpp"
 
 namespace lockstep {
 namespace {
@@ -75,7 +76,16 @@ int LiveProbe::add(ContextSpec spec, const std::int32_t* live_rows) {
   if (index == kMaxContexts)
     throw UsageError(fmt::format("a probe has up to {} contexts", kMaxContexts));
 
-  auto context = std::make_unique<Context>(Context{RingImage(spec, options_.folder)});
+  const Layout constants(spec.watches, Part::constants);
+  std::vector<std::byte> constant_slot(constants.bytes());
+  site_->visit([&](Device& device, Record) {
+    for (const Watch& watch : spec.watches) require_reachable(device, watch);
+    download_slot(device, constants, constant_slot);
+  });
+  spec.constants_fingerprint = fingerprint(constant_slot);
+
+  auto context =
+      std::make_unique<Context>(Context{RingImage(spec, options_.folder, constant_slot)});
   try {
     site_->visit([&](Device& device, Record recorder) {
       if (live_rows != nullptr && !device.can_reach(live_rows)) {
@@ -88,7 +98,6 @@ int LiveProbe::add(ContextSpec spec, const std::int32_t* live_rows) {
                                           .progress = RingImage::finished_at(base),
                                           .live_rows = live_rows,
                                           .published = context->image.rings(base)});
-      download_slot(device, Layout(spec.watches, Part::constants), context->image.constants());
     });
   } catch (const Error&) {
     context->image.remove_file();
@@ -155,10 +164,8 @@ void LiveProbe::judge(Engine engine, std::array<std::vector<Excerpt>, 2> by_rank
   }
   for (auto& [name, judge] : judges_) {
     Context* own = find(name);
-    judge.judge(own == nullptr ? std::span<std::byte>() : own->image.constants(),
-                kFalseAlarmRate / kMaxContexts);
-    if (engine == Engine::drained) judge.require_same_rounds();
-    if (own != nullptr) own->image.save(judge.progress());
+    judge.judge(own == nullptr ? std::span<std::byte>() : own->image.constants());
+    if (engine == Engine::drained) judge.finish();
   }
 }
 
@@ -166,6 +173,13 @@ ProbeReport LiveProbe::report() {
   ProbeReport report;
   for (const auto& [name, judge] : judges_) report.add(name, judge);
   if (lost_peer_) report.findings.push_back(*lost_peer_);
+  for (int index = 0; index < context_count_; ++index) {
+    RingImage& image = contexts_.at(index)->image;
+    const auto judge = judges_.find(image.spec().name);
+    Progress progress = judge == judges_.end() ? Progress() : judge->second.progress();
+    if (lost_peer_) progress.findings.push_back(*lost_peer_);
+    image.save(progress);
+  }
   return report;
 }
 

@@ -49,11 +49,12 @@ class LiveProbe {
   static ProbeReport check_pair(Engine engine, LiveProbe& first, LiveProbe& second);
 
  private:
-  static constexpr int kMaxContexts = 256;
+  static constexpr int kMaxContexts = ContextJudge::kMaxContexts;
   struct Context;
 
   [[nodiscard]] std::vector<Excerpt> take_news();
   void judge(Engine engine, std::array<std::vector<Excerpt>, 2> by_rank);
+  /// It also goes into the rings.
   [[nodiscard]] ProbeReport report();
   [[nodiscard]] Context* find(std::string_view name) const;
 

@@ -9,8 +9,16 @@ namespace lockstep {
 
 void ProbeReport::add(const std::string& name, const ContextJudge& judge) {
   const Progress progress = judge.progress();
-  contexts.push_back({name, static_cast<std::int64_t>(progress.rounds_checked),
-                      judge.rounds_for_oracle(), !progress.findings.empty()});
+  Context& context = contexts.emplace_back(
+      Context{name, static_cast<std::int64_t>(progress.rounds_checked),
+              static_cast<std::int64_t>(progress.rounds_for_oracle), !progress.findings.empty()});
+  if (judge.has_oracle() && context.rounds_for_oracle < context.rounds_checked) {
+    context.gaps.push_back(
+        fmt::format("valid and oracle in {} of {} (their inputs were gone, or differed)",
+                    context.rounds_checked - context.rounds_for_oracle,
+                    counted(context.rounds_checked, "round")));
+  }
+  if (std::string gap = judge.variety().gap(); !gap.empty()) context.gaps.push_back(std::move(gap));
   checks_run.insert(judge.checks_run().begin(), judge.checks_run().end());
   for (const Finding& finding : progress.findings) findings.emplace_back(finding).case_name = name;
 }
@@ -19,6 +27,17 @@ std::int64_t ProbeReport::rounds_checked() const {
   std::int64_t rounds = 0;
   for (const Context& context : contexts) rounds += context.rounds_checked;
   return rounds;
+}
+
+std::vector<std::string> ProbeReport::gaps() const {
+  std::vector<std::string> all;
+  for (const Context& context : contexts) {
+    for (const std::string& gap : context.gaps)
+      all.push_back(fmt::format("in {}, {}", context.name, gap));
+  }
+  if (was_left_open)
+    all.emplace_back("how the engine ended (it never closed its probes, so it may have hung)");
+  return all;
 }
 
 std::string_view ProbeReport::verdict() const {
@@ -33,7 +52,10 @@ std::string ProbeReport::to_text() const {
   }
   std::int64_t for_oracle = 0;
   for (const Context& context : contexts) for_oracle += context.rounds_for_oracle;
-  return fmt::format("{}{}: {} checked in {}{}\n", describe_findings(findings),
+  return fmt::format("{}{}: {} checked in {}{}\n",
+                     findings.empty() && !gaps().empty()
+                         ? fmt::format("Not checked: {}.\n", fmt::join(gaps(), "; "))
+                         : describe_findings(findings),
                      findings.empty() ? "PASS" : "FAIL", counted(rounds_checked(), "round"),
                      counted(std::ssize(contexts), "context"),
                      for_oracle == 0 ? "" : fmt::format(", {} by the oracle", for_oracle));
@@ -50,6 +72,7 @@ std::string ProbeReport::to_json() const {
                {"rounds_checked", rounds_checked()},
                {"findings", list_of(findings, write_finding)},
                {"checks_run", list_of(checks_run, [](Check check) { return name_of(check); })},
+               {"not_checked", gaps()},
                {"contexts", list_of(contexts, write_context)}},
               2) +
          '\n';

@@ -3,63 +3,81 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
+#include <fstream>
 
 #include "base/error.hpp"
 
 namespace lockstep {
-namespace {
-
-/// Both ranks come to the same findings, but one may have got further.
-Progress furthest_progress(const std::vector<RingImage>& images) {
-  Progress furthest;
-  for (const RingImage& image : images) {
-    Progress progress = image.progress();
-    if (std::pair(progress.findings.size(), progress.next_round) >
-        std::pair(furthest.findings.size(), furthest.next_round)) {
-      furthest = std::move(progress);
-    }
-  }
-  return furthest;
-}
-
-}  // namespace
 
 std::vector<std::filesystem::path> ring_files_in(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> files;
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    if (entry.path().extension() == RingImage::kExtension) files.push_back(entry.path());
+    std::error_code ignored;
+    if (entry.path().extension() != RingImage::kExtension || !entry.is_regular_file(ignored))
+      continue;
+    std::ifstream file(entry.path());
+    if (!file || file.get() > 0) files.push_back(entry.path());
   }
   if (error) throw UsageError(fmt::format("cannot read {}: {}", folder.string(), error.message()));
   std::ranges::sort(files);
   return files;
 }
 
-ProbeReport judge_ring_folder(const std::filesystem::path& folder) {
-  std::map<std::string, std::vector<RingImage>> contexts;
-  for (const auto& file : ring_files_in(folder)) {
-    RingImage image(file);
-    auto& images = contexts[image.spec().name];
-    if (std::ranges::any_of(images, [&](const RingImage& other) {
-          return other.spec().rank == image.spec().rank;
-        })) {
-      throw UsageError(fmt::format("{} is a second ring of the context {} on rank {}",
-                                   file.string(), image.spec().name, image.spec().rank));
-    }
-    images.push_back(std::move(image));
+void RingReader::open(const std::filesystem::path& file) {
+  if (rings_.contains(file)) return;
+  const RingImage image(file);
+  const ContextSpec& spec = image.spec();
+  for (const auto& [other, ring] : rings_) {
+    if (ring.image.spec().name != spec.name || ring.image.spec().rank != spec.rank) continue;
+    throw UsageError(fmt::format("{} and {} are both rank {} of the context {}", other.string(),
+                                 file.string(), spec.rank, spec.name));
   }
-  if (contexts.empty()) throw UsageError(fmt::format("{} has no ring files", folder.string()));
+  rings_.emplace(file, Ring{image});
+}
 
+void RingReader::catch_up() {
+  std::map<std::string, std::span<const std::byte>> constants;
+  for (auto& [file, ring] : rings_) {
+    const ContextSpec& spec = ring.image.spec();
+    Excerpt excerpt = ring.image.excerpt(ring.told);
+    ring.told = excerpt.finished;
+    judges_[spec.name].take(spec.rank, std::move(excerpt));
+    judges_[spec.name].defer_to(ring.image.progress());
+    constants[spec.name] = ring.image.constants();
+  }
+  for (auto& [name, judge] : judges_) judge.judge(constants.at(name));
+}
+
+void RingReader::finish() {
+  catch_up();
+  for (auto& [name, judge] : judges_) judge.finish();
+}
+
+ProbeReport RingReader::report() const {
   ProbeReport report;
-  for (const auto& [name, images] : contexts) {
-    ContextJudge judge(furthest_progress(images));
-    for (const RingImage& image : images) judge.take(image.spec().rank, image.excerpt(0));
-    judge.judge(images.front().constants(), kFalseAlarmRate / static_cast<double>(contexts.size()));
-    judge.require_same_rounds();
-    report.add(name, judge);
+  for (const auto& [name, judge] : judges_) report.add(name, judge);
+  for (const auto& [file, ring] : rings_) {
+    const ContextSpec& spec = ring.image.spec();
+    if (!spec.whereabouts.gpu.uuid.empty()) report.whereabouts.at(spec.rank) = spec.whereabouts;
   }
   return report;
+}
+
+ProbeReport judge_ring_files(const std::vector<std::filesystem::path>& files) {
+  RingReader reader;
+  for (const auto& file : files) reader.open(file);
+  reader.finish();
+  ProbeReport report = reader.report();
+  report.was_left_open = std::ranges::any_of(
+      reader.rings(), [](const auto& ring) { return !ring.second.image.is_closed(); });
+  return report;
+}
+
+ProbeReport judge_ring_folder(const std::filesystem::path& folder) {
+  const auto files = ring_files_in(folder);
+  if (files.empty()) throw UsageError(fmt::format("{} has no ring files", folder.string()));
+  return judge_ring_files(files);
 }
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cerrno>
 #include <cstring>
@@ -54,17 +55,19 @@ Descriptor create_ring_file(const std::filesystem::path& path, std::size_t bytes
 }  // namespace
 
 struct RingImage::Header {
-  std::array<char, 32> schema;  ///< It is written last.
+  std::array<char, 32> schema;  ///< Its first letter is written last of all.
   std::uint64_t description_bytes;
   std::uint64_t next_round;
   std::uint64_t rounds_checked;
   std::uint64_t closed;
   std::uint64_t finished;  ///< The device writes it, after the round's slots.
-  std::array<std::byte, 56> spare;
+  std::uint64_t rounds_for_oracle;
+  std::array<std::byte, 48> spare;
   std::array<char, 4 * kRingPage - 128> findings;  ///< JSON, and then zeros.
 };
 
-RingImage::RingImage(ContextSpec spec, const std::filesystem::path& folder)
+RingImage::RingImage(ContextSpec spec, const std::filesystem::path& folder,
+                     std::span<const std::byte> constant_slot)
     : spec_(std::move(spec)), description_(spec_.to_json()) {
   plan();
   Descriptor file;
@@ -75,8 +78,9 @@ RingImage::RingImage(ContextSpec spec, const std::filesystem::path& folder)
   data_ = map_for_writing(file, size_);
   header().description_bytes = description_.size();
   std::memcpy(data_.get() + sizeof(Header), description_.data(), description_.size());
-  std::atomic_thread_fence(std::memory_order_release);
-  fmt::format_to(header().schema.data(), "{}{}", kRingSchema, kRingVersion);
+  std::ranges::copy(constant_slot, constants().begin());
+  fmt::format_to(&header().schema[1], "{}{}", kRingSchema.substr(1), kRingVersion);
+  __atomic_store_n(header().schema.data(), kRingSchema[0], __ATOMIC_RELEASE);
 }
 
 RingImage::RingImage(const std::filesystem::path& file) {
@@ -130,32 +134,39 @@ std::uint64_t* RingImage::finished_at(std::byte* base) {
 
 std::uint64_t RingImage::finished() const { return read_shared(header().finished); }
 
+/// The copy is good if the device had not begun the round that reuses its slot.
+std::vector<std::byte> RingImage::copy_slot(const Ring& ring, std::uint64_t round) const {
+  const auto is_intact = [&] { return finished() - round - 1 < ring.slots - 1; };
+  if (!is_intact()) return {};
+  std::vector<std::byte> slot(ring.slot(round), ring.slot(round) + ring.slot_bytes);
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return is_intact() ? std::move(slot) : std::vector<std::byte>();
+}
+
+RoundRecord RingImage::record(std::uint64_t round) const {
+  const auto [results, inputs] = rings(data_.get());
+  return {round, copy_slot(results, round), copy_slot(inputs, round)};
+}
+
 Excerpt RingImage::excerpt(std::uint64_t first) const {
   const auto [results, inputs] = rings(data_.get());
   Excerpt excerpt{spec_.name, description_, finished()};
-  // The copy is good if the device had not begun the round that reuses its slot.
-  const auto copy = [this](const Ring& ring, std::uint64_t round) -> std::vector<std::byte> {
-    const auto is_intact = [&] { return finished() - round < ring.slots; };
-    if (!is_intact()) return {};
-    std::vector<std::byte> slot(ring.slot(round), ring.slot(round) + ring.slot_bytes);
-    std::atomic_thread_fence(std::memory_order_acquire);
-    return is_intact() ? std::move(slot) : std::vector<std::byte>();
-  };
   const std::uint64_t oldest =
       excerpt.finished - std::min<std::uint64_t>(excerpt.finished, spec_.slots);
   for (std::uint64_t round = std::max(first, oldest); round < excerpt.finished; ++round) {
-    excerpt.records.push_back({round, copy(results, round)});
+    excerpt.records.push_back({round, copy_slot(results, round)});
     if (excerpt.records.back().results.empty()) excerpt.records.clear();
   }
   // The results come first, since the inputs take long to copy and only they may be missed.
-  for (RoundRecord& record : excerpt.records) record.inputs = copy(inputs, record.round);
+  for (RoundRecord& record : excerpt.records) record.inputs = copy_slot(inputs, record.round);
   return excerpt;
 }
 
 Progress RingImage::progress() const {
-  Progress progress{read_shared(header().next_round), read_shared(header().rounds_checked)};
+  Progress progress{read_shared(header().next_round), read_shared(header().rounds_checked),
+                    read_shared(header().rounds_for_oracle)};
   const auto& text = header().findings;
-  if (text[0] == '\0') return progress;
+  if (__atomic_load_n(text.data(), __ATOMIC_ACQUIRE) == '\0') return progress;
   try {
     progress.findings = findings_from_json({text.data(), ::strnlen(text.data(), text.size())});
   } catch (const std::exception&) {
@@ -173,8 +184,15 @@ void RingImage::save(const Progress& progress) {
     for (Finding& finding : kept)
       finding.message.resize(std::min(finding.message.size(), kLongestMessage));
     auto& text = header().findings;
-    text.at(to_json(kept).copy(text.data(), text.size() - 1)) = '\0';
+    // Another process may be reading, so the text changes only when it must, and its start last.
+    const std::string json = to_json(kept).substr(0, text.size() - 1);
+    if (json != text.data()) {
+      __atomic_store_n(text.data(), '\0', __ATOMIC_RELEASE);
+      std::memcpy(&text[1], json.c_str() + 1, json.size());
+      __atomic_store_n(text.data(), json[0], __ATOMIC_RELEASE);
+    }
   }
+  __atomic_store_n(&header().rounds_for_oracle, progress.rounds_for_oracle, __ATOMIC_RELEASE);
   __atomic_store_n(&header().rounds_checked, progress.rounds_checked, __ATOMIC_RELEASE);
   __atomic_store_n(&header().next_round, progress.next_round, __ATOMIC_RELEASE);
 }

@@ -18,6 +18,7 @@ namespace lockstep {
 struct Progress {
   std::uint64_t next_round = 0;
   std::uint64_t rounds_checked = 0;
+  std::uint64_t rounds_for_oracle = 0;  ///< Those whose inputs were kept, and agreed.
   Findings findings;
 };
 
@@ -29,7 +30,8 @@ class RingImage {
   static constexpr std::string_view kExtension = ".ring";
 
   /// A new file in the folder, or with an empty path no file. Throws UsageError.
-  RingImage(ContextSpec spec, const std::filesystem::path& folder);
+  RingImage(ContextSpec spec, const std::filesystem::path& folder,
+            std::span<const std::byte> constant_slot = {});
   /// Opens a file, to read only. Throws UsageError unless it is sound.
   explicit RingImage(const std::filesystem::path& file);
 
@@ -42,6 +44,8 @@ class RingImage {
   [[nodiscard]] static std::uint64_t* finished_at(std::byte* base);
 
   [[nodiscard]] std::uint64_t finished() const;
+  /// Its results are empty unless the round is finished and still there.
+  [[nodiscard]] RoundRecord record(std::uint64_t round) const;
   /// The finished rounds from `first` on that are still there.
   [[nodiscard]] Excerpt excerpt(std::uint64_t first) const;
 
@@ -57,6 +61,7 @@ class RingImage {
   struct Header;
 
   void plan();
+  [[nodiscard]] std::vector<std::byte> copy_slot(const Ring& ring, std::uint64_t round) const;
   [[nodiscard]] Header& header() const;
 
   ContextSpec spec_;

@@ -27,6 +27,8 @@ class Scorer {
   [[nodiscard]] std::vector<float> scores(const RoundInputs& inputs, int row, int position,
                                           std::int64_t previous) const;
 
+  [[nodiscard]] const OracleModel& model() const { return model_; }
+
  private:
   using BiasRow = std::shared_ptr<const std::vector<Bf16>>;
 

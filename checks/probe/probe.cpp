@@ -10,9 +10,6 @@
 namespace lockstep {
 namespace {
 
-/// As an id, a probability or a flag, each is plainly wrong.
-std::uint8_t poison_of(int rank) { return rank == 0 ? 0xA5 : 0x5A; }
-
 std::vector<RingCopy> plan_copies(const std::vector<Watch>& watches, const PublishedRings& rings) {
   const Layout results(watches);
   const Layout inputs(watches, Part::inputs);

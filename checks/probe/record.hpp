@@ -7,6 +7,10 @@
 
 namespace lockstep {
 
+/// What a rewritten tensor holds between rounds. As an id, a probability or a flag, each is plainly
+/// wrong.
+constexpr std::uint8_t poison_of(int rank) { return rank == 0 ? 0xA5 : 0x5A; }
+
 /// How a slot begins.
 struct SlotHeader {
   static constexpr std::int64_t kAllRows = 0x7FFFFFFF;

@@ -61,6 +61,8 @@ __global__ void record_kernel(const RecordJob job) {
   *job.count = header.sequence;
   if (job.published) __threadfence_system();
   if (job.progress != nullptr) *job.progress = header.sequence;
+  // A reader must see that before any store of the next round.
+  if (job.published) __threadfence_system();
 }
 
 void record(void* stream, const RecordJob& job) {

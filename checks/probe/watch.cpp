@@ -79,7 +79,9 @@ void fit_to_promise(std::vector<Watch>& watches, const Promise& promise) {
     throw UsageError(fmt::format("two tensors are named '{}'", watch.spec.name));
   }
   if (std::ranges::none_of(watches, [](const Watch& one) { return one.role <= Role::advance; })) {
-    throw UsageError("no tensor has the role zero, match or advance, so nothing could fail");
+    throw UsageError(
+        "no tensor has the role zero, match or advance, so nothing could fail; watch one, or "
+        "promise more than 'agree'");
   }
   if (promise.level == PromiseLevel::agree) return;
   require_outputs(watches, promise);

@@ -50,7 +50,8 @@ typedef enum lockstep_verdict {
   LOCKSTEP_FAILED
 } lockstep_verdict;
 
-/* All that a probe has found since it was made. The text stays until the thread's next call. */
+/* All that a probe has found since it was made. It is the library's, so that it can grow, and stays
+ * until the thread's next report. */
 typedef struct lockstep_report {
   lockstep_verdict verdict;
   int64_t rounds_checked;
@@ -71,18 +72,18 @@ lockstep_error lockstep_probe_record(lockstep_probe*, int32_t index, void* strea
  * the same number of rounds. `poll` checks the rounds that both have finished, and never waits
  * for the device. A peer that does not answer in time is a `deadline` finding. */
 lockstep_error lockstep_probe_verify(lockstep_probe*, lockstep_exchange, void* user, double timeout,
-                                     lockstep_report*);
+                                     const lockstep_report**);
 lockstep_error lockstep_probe_poll(lockstep_probe*, lockstep_exchange, void* user, double timeout,
-                                   lockstep_report*);
+                                   const lockstep_report**);
 
 /* The same for one process that drives both ranks. */
 lockstep_error lockstep_probe_verify_pair(lockstep_probe* rank0, lockstep_probe* rank1,
-                                          lockstep_report*);
+                                          const lockstep_report**);
 lockstep_error lockstep_probe_poll_pair(lockstep_probe* rank0, lockstep_probe* rank1,
-                                        lockstep_report*);
+                                        const lockstep_report**);
 
 /* Judges the ring files in a folder, from any process, after the engine has hung or ended. */
-lockstep_error lockstep_probe_read(const char* folder, lockstep_report*);
+lockstep_error lockstep_probe_read(const char* folder, const lockstep_report**);
 
 /* No record may be in flight, or be replayed later. Ring files stay. */
 void lockstep_probe_destroy(lockstep_probe*);

@@ -24,7 +24,7 @@ void run(CudaDevice& device, const std::array<Round, 2>& rounds) {
   const LaunchPlan first(device, kernel, Team::kBlocks, wider, true);
   const LaunchPlan second(device, kernel, Team::kBlocks, wider, true);
   const BothJobs jobs{{first.job(rounds[0]), second.job(rounds[1])}};
-  first.launch(&jobs, 2);
+  first.launch({&jobs}, 2);
   device.drain();
 }
 

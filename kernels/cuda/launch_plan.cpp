@@ -28,11 +28,10 @@ SelectJob LaunchPlan::job(const Round& round) const {
           .end_position = round.shape.depth};
 }
 
-void LaunchPlan::launch(const void* parameter, int copies) const {
+void LaunchPlan::launch(std::initializer_list<const void*> parameters, int copies) const {
   cudaLaunchAttribute cluster{};
   const auto config = configure(dim3(grid_.teams * team_blocks_ + grid_.servers, copies), cluster);
-  void* parameters = const_cast<void*>(parameter);
-  LOCKSTEP_CUDA(cudaLaunchKernelExC(&config, kernel_, &parameters));
+  LOCKSTEP_CUDA(cudaLaunchKernelExC(&config, kernel_, const_cast<void**>(parameters.begin())));
 }
 
 LaunchPlan::Grid LaunchPlan::fit(const Round& round, bool shares_gpu) const {

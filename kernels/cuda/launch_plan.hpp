@@ -2,6 +2,8 @@
 
 #include <cuda_runtime_api.h>
 
+#include <initializer_list>
+
 #include "base/cuda_device.hpp"
 #include "kernels/cuda/geometry.hpp"
 
@@ -20,8 +22,8 @@ class LaunchPlan {
   /// The job for all of a round's positions.
   [[nodiscard]] SelectJob job(const Round& round) const;
 
-  /// `parameter` is the kernel's only one. The grid is repeated `copies` times along y.
-  void launch(const void* parameter, int copies = 1) const;
+  /// The grid is repeated `copies` times along y.
+  void launch(std::initializer_list<const void*> parameters, int copies = 1) const;
 
  private:
   struct Grid {

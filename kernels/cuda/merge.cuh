@@ -2,8 +2,8 @@
 
 // Contract steps 2 to 7 on both ranks' proposals, by one warp with a candidate in each lane.
 
+#include "kernels/conduct.hpp"
 #include "kernels/cuda/propose.cuh"
-#include "kernels/row.hpp"
 
 namespace lockstep {
 
@@ -26,8 +26,10 @@ struct MergeScratch {
 
 /// Comes before merge(), best while the peer's words are on their way. The result goes through
 /// memory so that the compiler can't put the work off until after the wait.
-__device__ inline void draw_ticket(const Row& row, int position, MergeScratch& scratch) {
-  const std::uint32_t ticket = winning_ticket(row.keys, position);
+template <class AnyConduct = Conduct>
+__device__ void draw_ticket(const Row& row, int position, MergeScratch& scratch,
+                            const AnyConduct& conduct = {}) {
+  const std::uint32_t ticket = conduct.draw(row.keys, position);
   if (lane_id() == 0) scratch.ticket = ticket;
 }
 
@@ -45,18 +47,21 @@ __device__ inline std::uint32_t sum_below(int id, std::uint32_t tickets, MergeSc
   return sums[0] + sums[1];
 }
 
-__device__ inline std::uint32_t share_tickets(Level level, Level best, bool is_best, float scale) {
-  const std::uint32_t weight = weight_of(score_of(best), score_of(level), scale);
+__device__ std::uint32_t share_tickets(const auto& conduct, Candidate candidate, Candidate best,
+                                       const auto& runner_up, float scale) {
+  const std::uint32_t weight =
+      weight_of(score_of(level_in(best)), score_of(level_in(candidate)), scale);
   const std::uint64_t total = (std::uint64_t{__reduce_add_sync(kWholeWarp, weight >> 16)} << 16) +
                               __reduce_add_sync(kWholeWarp, weight & 0xFFFF);
-  const std::uint32_t tickets = tickets_for(weight, total);
+  const std::uint32_t tickets = conduct.tickets(candidate, runner_up, weight, total);
   const std::uint32_t missing = kTickets - __reduce_add_sync(kWholeWarp, tickets);
-  return is_best ? tickets + missing : tickets;
+  return candidate == best ? tickets + missing : tickets;
 }
 
 /// Moves the row on to its next position.
-__device__ inline Choice merge(const Round& round, Row& row, Candidate mine, Candidate theirs,
-                               MergeScratch& scratch) {
+template <class AnyConduct = Conduct>
+__device__ Choice merge(const Round& round, Row& row, Candidate mine, Candidate theirs,
+                        MergeScratch& scratch, const AnyConduct& conduct = {}) {
   const Candidate best = __shfl_sync(kWholeWarp, max(mine, theirs), 0);
   row.settle(level_in(best));
   if (!row.is_healthy()) return {.place = lane_id()};
@@ -66,8 +71,8 @@ __device__ inline Choice merge(const Round& round, Row& row, Candidate mine, Can
   // Every lane looks its own id up, so that the winner's answer is there when the draw is done.
   const int slot = round.slot_after(choice.id);
   if (!row.is_greedy()) {
-    choice.tickets =
-        share_tickets(level_in(candidate), level_in(best), candidate == best, row.scale);
+    const auto runner_up = [&] { return __shfl_sync(kWholeWarp, min(mine, theirs), 0); };
+    choice.tickets = share_tickets(conduct, candidate, best, runner_up, row.scale);
   }
 
   const std::uint32_t below = sum_below(choice.id, choice.tickets, scratch);

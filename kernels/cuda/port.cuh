@@ -63,6 +63,11 @@ class WarpPort {
   __device__ static bool any(const auto& test) { return __any_sync(kWholeWarp, test(lane_id())); }
   __device__ static bool all(const auto& test) { return __all_sync(kWholeWarp, test(lane_id())); }
 
+  template <class T>
+  __device__ static PerLane<T> reversed(PerLane<T> values) {
+    return {__shfl_xor_sync(kWholeWarp, values.value, kSupport - 1)};
+  }
+
   // Plain system-scope accesses and no read-modify-write, which PCIe peers lack.
   __device__ static Word load(const Word* from) {
     Word word;

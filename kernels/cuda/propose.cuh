@@ -98,12 +98,16 @@ class Proposer {
   }
 
   /// Lane i of the leader's warps gets the shard's i-th best candidate. `bias` may be null.
-  __device__ Candidate propose(const Shard& shard, const Bf16* logits, const Bf16* bias) {
+  __device__ Candidate propose(const Shard& shard, const Bf16* logits, const Bf16* bias,
+                               bool skips_nan) {
     Candidate best = kNoCandidate;
 #pragma unroll 1
     for (int first = 0; first < shard.width; first += Tile<Team>::kColumns) {
       const int width = shard.width - first;
-      const Tile<Team> tile(logits + first, bias == nullptr ? nullptr : bias + first, width);
+      Tile<Team> tile(logits + first, bias == nullptr ? nullptr : bias + first, width);
+      if (skips_nan) {
+        for (ScoreVector& scores : tile.scores) scores.mask_nan();
+      }
       const TileKey bound = tile.bound();
       for (TileKey cut = find_cut(bound); cut != kNoCut; cut = rank_pool()) {
         offer(list_threads(tile, bound + (kVectorColumns - 1) >= cut), cut);

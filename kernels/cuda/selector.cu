@@ -1,5 +1,7 @@
 #include "kernels/cuda/selector.hpp"
 
+#include <array>
+
 #include "base/cuda_error.hpp"
 #include "base/error.hpp"
 #include "kernels/cuda/select.cuh"
@@ -7,51 +9,36 @@
 namespace lockstep {
 namespace {
 
-/// Finishes a position whose mail a link has carried. Each row has a block of one warp.
-__global__ void merge_kernel(const __grid_constant__ Round round, int position) {
-  __shared__ MergeScratch scratch;
-  WarpPort port(round.patience);
-  Row row = load_row(round, static_cast<int>(blockIdx.x), position);
-  const Candidate mine = unseal(slot_in(round.mail.outbox, row.index, row.epoch)[lane_id()]);
-  WarpProposal theirs{kNoCandidate};
-  receive(port, round, row, theirs);
-  draw_ticket(row, position, scratch);
-  const Choice choice = merge(round, row, mine, theirs.value, scratch);
-  write_outputs(round, row, position, choice);
-  __syncwarp();
-  if (lane_id() == 0) store_row(round, row);
-}
-
 __global__ void bias_kernel(const __grid_constant__ Bias bias, const BiasOrders orders) {
   fill_orders(bias, orders, static_cast<int>(blockIdx.x), static_cast<int>(gridDim.x));
 }
 
-template <class Team>
-LaunchPlan plan_for(CudaDevice& gpu, const Round& round, const CudaSelectorOptions& cuda) {
-  const auto kernel = cuda.carried ? select_kernel<Team, false> : select_kernel<Team, true>;
-  return {gpu, reinterpret_cast<const void*>(kernel), Team::kBlocks, round, cuda.shares_gpu};
-}
-
 }  // namespace
+
+KernelSet sound_kernels() { return kernels_with<Conduct>(); }
 
 bool has_clusters(const CudaDevice& device) {
   // A GPU that has them can still be running code that was compiled for an older one.
   cudaFuncAttributes kernel{};
-  LOCKSTEP_CUDA(cudaFuncGetAttributes(&kernel, merge_kernel));
+  LOCKSTEP_CUDA(cudaFuncGetAttributes(&kernel, bias_kernel));
   return device.attribute(cudaDevAttrClusterLaunch) != 0 && kernel.ptxVersion >= 90;
 }
 
 CudaSelector::CudaSelector(CudaDevice& device, const SelectorOptions& options,
                            const CudaSelectorOptions& cuda)
-    : Selector(device, options), gpu_(&device), cuda_(cuda) {
+    : Selector(device, options),
+      gpu_(&device),
+      cuda_(cuda),
+      kernels_(options.faulty == nullptr ? sound_kernels() : faulty_kernels()) {
   cuda_.clusters = cuda.clusters && has_clusters(device);
 }
 
 void CudaSelector::prepare(Shape shape) {
   if (plans_.contains(shape)) return;
-  load_kernel(merge_kernel);
-  plans_.emplace(shape, cuda_.clusters ? plan_for<ClusterTeam>(*gpu_, round(shape), cuda_)
-                                       : plan_for<BlockTeam>(*gpu_, round(shape), cuda_));
+  load_kernel(kernels_.merge);
+  plans_.emplace(shape, LaunchPlan(*gpu_, kernels_.select[cuda_.clusters][!cuda_.carried],
+                                   cuda_.clusters ? ClusterTeam::kBlocks : BlockTeam::kBlocks,
+                                   round(shape), cuda_.shares_gpu));
 }
 
 void CudaSelector::run(const Round& round, const Carry& carry) {
@@ -61,15 +48,18 @@ void CudaSelector::run(const Round& round, const Carry& carry) {
   }
   const LaunchPlan& plan = found->second;
   SelectJob job = plan.job(round);
-  if (!cuda_.carried) return plan.launch(&job);
+  const Conduct sound;
+  const void* conduct = faulty() == nullptr ? static_cast<const void*>(&sound) : faulty();
+  if (!cuda_.carried) return plan.launch({&job, conduct});
 
   for (int position = 0; position < round.shape.depth; ++position) {
     job.first_position = position;
     job.end_position = position + 1;
-    plan.launch(&job);
+    plan.launch({&job, conduct});
     carry();
-    merge_kernel<<<round.shape.batch, kWarpThreads, 0, cuda_stream(*gpu_)>>>(round, position);
-    LOCKSTEP_CUDA(cudaGetLastError());
+    std::array<const void*, 3> parameters{&round, &position, conduct};
+    LOCKSTEP_CUDA(cudaLaunchKernel(kernels_.merge, round.shape.batch, kWarpThreads,
+                                   const_cast<void**>(parameters.data()), 0, cuda_stream(*gpu_)));
   }
 }
 

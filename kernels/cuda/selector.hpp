@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/cuda_device.hpp"
+#include "kernels/cuda/kernel_set.hpp"
 #include "kernels/cuda/launch_plan.hpp"
 #include "kernels/selector.hpp"
 
@@ -28,6 +29,7 @@ class CudaSelector final : public Selector {
 
   CudaDevice* gpu_;
   CudaSelectorOptions cuda_;
+  KernelSet kernels_;
   std::map<Shape, LaunchPlan> plans_;
 };
 

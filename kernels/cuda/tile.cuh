@@ -55,6 +55,14 @@ struct alignas(16) ScoreVector {
     }
   }
 
+  /// The plain maximum drops a NaN.
+  __device__ void mask_nan() {
+#pragma unroll
+    for (int pair = 0; pair < kPairs; ++pair) {
+      asm("max.bf16x2 %0, %0, %1;" : "+r"(pairs[pair]) : "r"(kMaskedPair));
+    }
+  }
+
   /// If any score is a NaN, the positive NaN, whose level is the highest.
   __device__ Bf16 best() const {
     const std::uint32_t pair = higher(higher(pairs[0], pairs[1]), higher(pairs[2], pairs[3]));

@@ -4,6 +4,8 @@
 #include <array>
 #include <numeric>
 
+#include "kernels/faults/faulty_conduct.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -18,14 +20,18 @@ HostProposal best_of_both(const HostProposal& mine, const HostProposal& theirs) 
   return support;
 }
 
-Tickets share_tickets(const HostProposal& support, std::size_t best, float scale) {
+Tickets share_tickets(const auto& conduct, const HostProposal& support, std::size_t best,
+                      Candidate runner_up, float scale) {
   Tickets tickets{};
   const float best_score = score_of(level_in(support[best]));
   std::ranges::transform(support, tickets.begin(), [&](Candidate candidate) {
     return weight_of(best_score, score_of(level_in(candidate)), scale);
   });
   const auto total = std::accumulate(tickets.begin(), tickets.end(), std::uint64_t{0});
-  for (std::uint32_t& share : tickets) share = tickets_for(share, total);
+  for (int place = 0; place < kSupport; ++place) {
+    tickets[place] = conduct.tickets(
+        support[place], [=] { return runner_up; }, tickets[place], total);
+  }
   tickets[best] += kTickets - std::accumulate(tickets.begin(), tickets.end(), 0U);
   return tickets;
 }
@@ -38,8 +44,9 @@ std::size_t holder_of(std::uint32_t ticket, const Tickets& tickets) {
 
 }  // namespace
 
-void merge_on_host(const Round& round, Row& row, int position, const HostProposal& mine,
-                   const HostProposal& theirs) {
+template <class AnyConduct>
+void merge_on_host(const AnyConduct& conduct, const Round& round, Row& row, int position,
+                   const HostProposal& mine, const HostProposal& theirs) {
   HostProposal support = best_of_both(mine, theirs);
   std::ranges::sort(support, {}, id_in);
   const auto best = static_cast<std::size_t>(std::ranges::max_element(support) - support.begin());
@@ -52,8 +59,8 @@ void merge_on_host(const Round& round, Row& row, int position, const HostProposa
   if (row.is_healthy()) {
     std::size_t chosen = best;
     if (!row.is_greedy()) {
-      tickets = share_tickets(support, best, row.scale);
-      chosen = holder_of(winning_ticket(row.keys, position), tickets);
+      tickets = share_tickets(conduct, support, best, std::min(mine[0], theirs[0]), row.scale);
+      chosen = holder_of(conduct.draw(row.keys, position), tickets);
     }
     token = id_in(support[chosen]);
     std::ranges::transform(support, ids, id_in);
@@ -65,5 +72,10 @@ void merge_on_host(const Round& round, Row& row, int position, const HostProposa
   round.outputs.error[cell] = row.error();
   row.previous = round.bounded(token);
 }
+
+template void merge_on_host(const Conduct&, const Round&, Row&, int, const HostProposal&,
+                            const HostProposal&);
+template void merge_on_host(const FaultyConduct&, const Round&, Row&, int, const HostProposal&,
+                            const HostProposal&);
 
 }  // namespace lockstep

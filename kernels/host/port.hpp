@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <chrono>
 #include <cstdint>
@@ -44,6 +45,12 @@ class HostPort {
   }
   static bool all(const auto& test) {
     return !any([&](int lane) { return !test(lane); });
+  }
+
+  template <class T>
+  static PerLane<T> reversed(PerLane<T> values) {
+    std::reverse(values.begin(), values.end());
+    return values;
   }
 
   static Word load(const Word* from) { return __atomic_load_n(from, __ATOMIC_ACQUIRE); }

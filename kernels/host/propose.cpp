@@ -27,6 +27,12 @@ LOCKSTEP_VECTORISED Level score(const Bf16* __restrict logits, const Bf16* __res
   return best;
 }
 
+/// Returns the highest level that is left.
+Level mask_nan(std::span<Level> levels) {
+  std::ranges::replace(levels, level_of(kBf16Nan), kMaskedLevel);
+  return std::ranges::max(levels);
+}
+
 /// Moves the best kSupport to the front, best first, and returns them.
 std::span<Candidate> bring_best_forward(std::span<Candidate> candidates) {
   const auto best = candidates.first(std::min<std::size_t>(candidates.size(), kSupport));
@@ -42,12 +48,13 @@ HostProposer::HostProposer(const Shard& shard)
   survivors_.reserve(std::size_t{kSupport} * kChunkColumns);
 }
 
-HostProposal HostProposer::propose(const Bf16* logits, const Bf16* bias) {
+HostProposal HostProposer::propose(const Bf16* logits, const Bf16* bias, bool skips_nan) {
   // A chunk is ranked as its best level at its last column: no better than its best candidate.
   for (int first = 0; first < shard_.width; first += kChunkColumns) {
     const int count = std::min(kChunkColumns, shard_.width - first);
-    const Level best =
+    Level best =
         score(logits + first, bias == nullptr ? nullptr : bias + first, count, &levels_[first]);
+    if (skips_nan) best = mask_nan(std::span(levels_).subspan(first, count));
     chunks_[first / kChunkColumns] = make_candidate(best, shard_.first + first + count - 1);
   }
   const auto best_chunks = bring_best_forward(chunks_);

@@ -16,7 +16,7 @@ class HostProposer {
   explicit HostProposer(const Shard& shard);
 
   /// Best first. `bias` may be null.
-  HostProposal propose(const Bf16* logits, const Bf16* bias);
+  HostProposal propose(const Bf16* logits, const Bf16* bias, bool skips_nan = false);
 
  private:
   Shard shard_;

@@ -1,5 +1,6 @@
 #include "kernels/host/selector.hpp"
 
+#include "kernels/faults/faulty_conduct.hpp"
 #include "kernels/host/merge.hpp"
 
 namespace lockstep {
@@ -15,31 +16,35 @@ HostSelector::HostSelector(Device& device, const SelectorOptions& options,
 }
 
 void HostSelector::run(const Round& round, const Carry& carry) {
+  faulty() == nullptr ? run_with(Conduct(), round, carry) : run_with(*faulty(), round, carry);
+}
+
+void HostSelector::run_with(const auto& conduct, const Round& round, const Carry& carry) {
   HostPort port(round.patience);
   rows_.clear();
   for (int index = 0; index < round.shape.batch; ++index) {
-    rows_.push_back(load_row(round, index, 0));
+    rows_.push_back(conduct.load(round, index, 0));
     ++round.state.done[index];  // The thread is each row's only block.
   }
 
   for (int position = 0; position < round.shape.depth; ++position) {
     compute_missing_bias(round);
     for (const Row& row : rows_) {
-      proposals_[row.index] = propose(round, row, position);
-      send(port, round, row, proposals_[row.index]);
+      proposals_[row.index] = propose(conduct, round, row, position);
+      conduct.send(port, round, row, position, proposals_[row.index]);
       on_progress_();
     }
     if (round.mail.carried) carry();
     for (Row& row : rows_) {
       HostProposal theirs{};
-      receive(port, round, row, theirs);
-      merge_on_host(round, row, position, proposals_[row.index], theirs);
+      conduct.receive(port, round, row, position, proposals_[row.index], theirs);
+      merge_on_host(conduct, round, row, position, proposals_[row.index], theirs);
     }
   }
 
   for (const Row& row : rows_) {
     store_row(round, row);
-    --round.state.done[row.index];
+    if (conduct.retires(row.index, 0)) --round.state.done[row.index];
   }
 }
 
@@ -53,10 +58,12 @@ void HostSelector::compute_missing_bias(const Round& round) {
   compute_bias_rows(round.bias, orders_);
 }
 
-HostProposal HostSelector::propose(const Round& round, const Row& row, int position) {
+HostProposal HostSelector::propose(const auto& conduct, const Round& round, const Row& row,
+                                   int position) {
   if (row.scores()) {
     return proposer_.propose(round.logits(row.index, position),
-                             round.bias_row(row.index, round.slot_after(row.previous)));
+                             conduct.bias_row(round, row.index, round.slot_after(row.previous)),
+                             conduct.skips_nan());
   }
   HostProposal proposal{};
   proposal.fill(row.stand_in());

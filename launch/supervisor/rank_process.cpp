@@ -176,6 +176,8 @@ void RankProcess::take_pulse() {
   status_.phase = pulse_->phase;
   status_.round = pulse_->round;
   status_.waits_for_peer = pulse_->waits_for_peer && !is_stopped_;
+  if (pulse_->has_timed_out)
+    status_.timeout = {pulse_->timeout[0], pulse_->timeout[1], pulse_->timeout[2]};
 }
 
 void RankProcess::release() {
@@ -188,8 +190,8 @@ void RankProcess::stop() {
   ::kill(child_, SIGTERM);
   ::kill(child_, SIGCONT);
   const bool has_ended = wait_for_exit(child_, kTimeToLand / 3).has_value();
-  if (!has_ended && !awaited_removal_.empty()) {
-    point_at_mps_daemon(awaited_removal_);
+  if (!has_ended && result_.mps) {
+    if (!awaited_removal_.empty()) point_at_mps_daemon(awaited_removal_);
     terminate_mps_clients({child_});  // A user's kernel may not heed the abort word.
   }
   if (!has_ended && !wait_for_exit(child_, kTimeToLand * 2 / 3)) {

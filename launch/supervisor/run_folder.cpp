@@ -12,6 +12,7 @@
 #include <ctime>
 
 #include "base/file.hpp"
+#include "rig/bundle/bundle.hpp"
 #include "rig/gate/baseline.hpp"
 #include "rig/report/junit.hpp"
 #include "rig/report/result_json.hpp"
@@ -36,7 +37,8 @@ void require_own_result(const fs::path& result) {
 /// An earlier run's files all get the same number.
 void set_earlier_run_aside(const fs::path& folder) {
   if (is_taken(folder / kResultName)) require_own_result(folder / kResultName);
-  const std::array<fs::path, 3> names{kResultName, kSummaryName, kBaselineFileName};
+  const std::array<fs::path, 6> names{kResultName,       kSummaryName, kBaselineFileName,
+                                      kBundleFolderName, kRingsName,   kTrialsName};
   int number = 1;
   const auto aside = [&](const fs::path& name) {
     return folder / fmt::format("{}.{}{}", name.stem().string(), number, name.extension().string());

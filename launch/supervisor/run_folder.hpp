@@ -9,6 +9,8 @@ namespace lockstep {
 
 inline constexpr const char* kResultName = "result.json";
 inline constexpr const char* kSummaryName = "summary.md";
+inline constexpr const char* kRingsName = "rings";
+inline constexpr const char* kTrialsName = "trials";
 
 struct RunFolder {
   std::filesystem::path path;

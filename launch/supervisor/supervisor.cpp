@@ -3,14 +3,17 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <future>
 #include <optional>
 
 #include "base/file.hpp"
 #include "launch/console.hpp"
+#include "launch/embedding.hpp"
 #include "launch/interruption.hpp"
 #include "launch/mps/guardian.hpp"
 #include "launch/supervisor/peer_line.hpp"
 #include "launch/supervisor/run_folder.hpp"
+#include "rig/bundle/bundle.hpp"
 #include "rig/gate/baseline.hpp"
 
 namespace lockstep {
@@ -91,11 +94,25 @@ class Supervisor {
     return result.exit_code;
   }
 
-  fs::path store(const Result& result) {
+  /// The peer's supervisor must go on hearing from us, however long large inputs take to write.
+  void store_bundle(Result& result) {
+    const fs::path bundle = folder_ / kBundleFolderName;
+    auto writing = std::async(std::launch::async, write_check_bundle, bundle, *options_, result);
+    while (writing.wait_for(Seconds(0.1)) != std::future_status::ready) peer_.trade(rank_.poll({}));
+    try {
+      writing.get();
+      result.replay = replay_command(bundle, result);
+    } catch (const std::exception& error) {
+      print_error(std::string("the bundle could not be written: ") + error.what());
+    }
+  }
+
+  fs::path store(Result& result) {
     if (job_->rank == 1) {
       folder_ =
           peer_.peers_folder().empty() ? open_run_folder(options_->out).path : peer_.peers_folder();
     }
+    if (result.verdict == Verdict::fail && !folder_.empty()) store_bundle(result);
     // result.json comes last, so that it says "pass" only if the other files are there.
     if (result.verdict == Verdict::pass && !rank_.baseline().empty()) {
       replace_file(folder_ / kBaselineFileName, rank_.baseline());
@@ -144,6 +161,7 @@ ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& ma
   }
   const RankMain main_or_refusal = [&](SupervisorLine& line) {
     if (no_folder) throw Error(*no_folder);
+    line.run_folder = folder.path;
     return main(line);
   };
   return Supervisor(job, options, folder.path, main_or_refusal).run();

@@ -37,6 +37,10 @@ Ending missed_deadline(const Ranks& ranks, std::optional<int> at_fault, std::str
                                          describe(ranks, 1 - first)),
                   .rank = at_fault};
   if (ranks.at(first).round != Pulse::kNoRound) finding.round = ranks.at(first).round;
+  for (int rank = 0; rank < 2; ++rank) {
+    if (const auto& timeout = ranks.at(rank).timeout)
+      finding.message += "; " + timeout->describe(rank);
+  }
   return {.deadline = finding};
 }
 
@@ -116,9 +120,10 @@ std::optional<Ending> judge_pair(const Ranks& ranks, const TimeLimits& limits) {
 }
 
 std::string RankStatus::to_text() const {
-  return fmt::format("{} {} {} {} {:d} {:d} {}\n{}", static_cast<int>(state),
+  const auto [row, awaited, seen] = timeout.value_or(Timeout{});
+  return fmt::format("{} {} {} {} {:d} {:d} {} {:d} {} {} {}\n{}", static_cast<int>(state),
                      static_cast<int>(phase), round, idle.count(), waits_for_peer, is_ready,
-                     static_cast<int>(code), detail);
+                     static_cast<int>(code), timeout.has_value(), row, awaited, seen, detail);
 }
 
 RankStatus RankStatus::from_text(std::string_view text) {
@@ -130,6 +135,10 @@ RankStatus RankStatus::from_text(std::string_view text) {
   int code = 0;
   fields >> state >> phase >> status.round >> idle >> status.waits_for_peer >> status.is_ready >>
       code;
+  bool has_timed_out = false;
+  Timeout timeout{};
+  fields >> has_timed_out >> timeout.row >> timeout.awaited >> timeout.seen;
+  if (has_timed_out) status.timeout = timeout;
   status.state = static_cast<State>(state);
   status.phase = static_cast<Phase>(phase);
   status.idle = Seconds(idle);

@@ -8,7 +8,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "checks/finding.hpp"
+#include "checks/flags.hpp"
 #include "ranks/pulse.hpp"
 
 namespace lockstep {
@@ -33,6 +33,7 @@ struct RankStatus {
   ExitCode code = ExitCode::failed;
   std::string detail;
   bool is_ready = false;  ///< It has got as far as starting MPI.
+  std::optional<Timeout> timeout;
 
   [[nodiscard]] std::string to_text() const;
   static RankStatus from_text(std::string_view text);

@@ -4,7 +4,7 @@ import os
 import sys
 from ctypes import c_char_p
 
-from lockstep import _loader, _native
+from lockstep import _loader, _native, _torch_file
 
 
 def _strings(words: list[str]) -> object:
@@ -18,9 +18,8 @@ def main() -> int:
         print(f"lockstep: {error}", file=sys.stderr)
         return 3
     again = [sys.executable, "-m", "lockstep"]
-    return int(
-        program.lockstep_main(len(sys.argv), _strings(sys.argv), _strings(again), _loader.load)
-    )
+    arguments = (len(sys.argv), _strings(sys.argv), _strings(again))
+    return int(program.lockstep_main(*arguments, _loader.load, _torch_file.convert))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from lockstep import _abi
 from lockstep._hooks import Hooks, guarded
 from lockstep._native import Error
 from lockstep.drafter import Drafter, TorchDrafter
+from lockstep.promise import Promise
 
 in_rank = False
 """Whether this process has begun to load a drafter."""
@@ -79,6 +80,10 @@ def _describe(source: bytes, address: int) -> None:
         return None if value is None else os.fsdecode(value)
 
     cls.configure(option)
+    if not isinstance(cls.promise, Promise):
+        raise Error(f'`promise` must be like lockstep.Promise("close"), not {cls.promise!r}')
+    if cls.run is Drafter.run:
+        raise Error(f"{cls.__name__} has no method `run`")
     hooks = Hooks(cls)
     native = _abi.Drafter(
         name=cls.__qualname__.encode(),

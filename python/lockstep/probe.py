@@ -5,7 +5,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Collection, Mapping
-from ctypes import CDLL, byref, c_char_p, c_double, c_int32, c_uint8, c_void_p, pointer
+from ctypes import CDLL, POINTER, byref, c_char_p, c_double, c_int32, c_uint8, c_void_p, pointer
 
 from lockstep import _abi, _native, _tensors
 from lockstep._native import Error
@@ -17,7 +17,7 @@ from lockstep.report import Report
 
 @functools.cache
 def _library() -> CDLL:
-    library = _native.load("liblockstep.so")
+    library = _native.load("liblockstep.so.1")
     for name in "create add record verify poll verify_pair poll_pair read".split():  # noqa: SIM905
         getattr(library, f"lockstep_probe_{name}").restype = c_char_p
     return library
@@ -30,8 +30,9 @@ def _call(name: str, *arguments: object) -> None:
 
 
 def _report_of(name: str, *arguments: object) -> Report:
-    report = _abi.Report()
-    _call(name, *arguments, byref(report))
+    place = POINTER(_abi.Report)()
+    _call(name, *arguments, byref(place))
+    report = place.contents
     return Report.from_json(json.loads(report.json), report.text.decode(errors="replace"))
 
 
@@ -114,6 +115,9 @@ class Probe:
         """
         roles = {"match": match, "zero": zero, "advance": advance}
         roles |= {"input": inputs, "constant": constants}
+        for role, some in roles.items():
+            if not isinstance(some, Mapping):
+                raise Error(f"give the tensors of the role {role} as a dict, by their names")
         given = [
             (key, tensor, role) for role, some in roles.items() for key, tensor in some.items()
         ]
@@ -158,6 +162,13 @@ class Probe:
             _library().lockstep_probe_destroy(self._handle)
         self._handle = c_void_p()
         self._watched = []
+
+    def __enter__(self) -> "Probe":
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind is None:  # After an exception, records may still be in flight.
+            self.close()
 
     def _open_handle(self) -> c_void_p:
         if not self._handle:

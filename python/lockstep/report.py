@@ -56,6 +56,12 @@ class Report:
     def __str__(self) -> str:
         return self.text.rstrip()
 
+    def raise_if_failed(self) -> None:
+        """For an engine whose probe may be off, or may not have seen a round yet."""
+        __tracebackhide__ = True
+        if self.failed:
+            raise CheckFailed(self)
+
     def require_pass(self) -> "Report":
         __tracebackhide__ = True
         if not self.passed:

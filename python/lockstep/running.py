@@ -57,8 +57,10 @@ def check(
 
 
 def _source_of(drafter: type[Drafter] | str | os.PathLike[str]) -> str:
-    if not isinstance(drafter, type):
+    if isinstance(drafter, str | os.PathLike):
         return os.fspath(drafter)
+    if not isinstance(drafter, type):
+        raise Error("give the drafter's class, not an instance: each rank makes its own")
     module = sys.modules[drafter.__module__]
     file = getattr(module, "__file__", None)
     if "<locals>" in drafter.__qualname__ or file is None:

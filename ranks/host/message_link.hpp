@@ -15,7 +15,6 @@ class MessageLink final : public GatherLink {
   MessageLink(const Pair& pair, std::chrono::nanoseconds patience);
 
   void all_gather(const void* mine, void* both, std::size_t bytes) override;
-  [[nodiscard]] bool is_broken() const override { return broken_; }
 
  private:
   const Pair* pair_;

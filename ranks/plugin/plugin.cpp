@@ -32,6 +32,8 @@ bool names_class(const std::string& source) {
 }
 
 lockstep_error describe_library(const fs::path& path, lockstep_description& description) {
+  if (path.extension() == ".py")
+    throw UsageError("name its class too, as in " + path.string() + ":MyDrafter");
   std::ignore = MappedFile(path);  // Its words for a file that is missing are plainer.
   void* library = ::dlopen(fs::absolute(path).c_str(), RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr) throw UsageError(::dlerror());

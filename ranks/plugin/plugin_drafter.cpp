@@ -23,6 +23,7 @@ class PluginDrafter final : public Drafter {
       : hooks_(&plugin.hooks()),
         promise_(plugin.claims().promise),
         device_(&context.backend.device()),
+        pulse_(&context.pair->pulse()),
         services_(plugin, context, std::move(weights)) {
     set_up("create", [this] { call(hooks_->create); });
   }
@@ -85,8 +86,11 @@ class PluginDrafter final : public Drafter {
     } catch (const DeviceFault&) {
       throw;
     } catch (const std::exception& error) {
-      throw Error(code, fmt::format("the drafter's {} failed on rank {}: {}", hook, services_.rank,
-                                    error.what()));
+      const std::int64_t round = pulse_->round;
+      throw Error(code,
+                  fmt::format("the drafter's {} failed on rank {}{}: {}", hook, services_.rank,
+                              round == Pulse::kNoRound ? "" : fmt::format(" in round {}", round),
+                              error.what()));
     }
   }
 
@@ -129,6 +133,7 @@ class PluginDrafter final : public Drafter {
   const lockstep_drafter* hooks_;
   Promise promise_;
   Device* device_;
+  const Pulse* pulse_;
   Services services_;
   std::map<Shape, std::vector<Watch>> watches_;
   std::vector<std::pair<void*, std::vector<std::byte>>> first_state_;

@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <cstring>
 #include <utility>
 
-#include "base/clock.hpp"
 #include "base/error.hpp"
 #include "checks/probe/from_c.hpp"
 #include "checks/probe/probe.hpp"
@@ -123,7 +124,8 @@ void* Services::claim_peer_buffer(std::size_t bytes, void** remote) {
   auto* peer_link = dynamic_cast<PeerLink*>(&given_.link);
   if (peer_link == nullptr) {
     throw UsageError(
-        fmt::format("the {} link has no peer buffer; give the drafter the link peer alone",
+        fmt::format("the {} link has no peer buffer; set the drafter's `links` to LOCKSTEP_PEER, "
+                    "or in Python to (\"peer\",)",
                     name_of(given_.link.kind())));
   }
   const PeerRegion& region = *peer_buffers_.emplace_back(peer_link->claim(bytes));
@@ -158,14 +160,24 @@ lockstep_error Services::gather(const void* mine, void* both, std::size_t bytes)
   auto* gathering = dynamic_cast<GatherLink*>(&given_.link);
   if (gathering == nullptr) {
     throw UsageError(
-        "the peer link has no all_gather; give the drafter the links nccl and mpi alone");
+        "the peer link has no all_gather; set the drafter's `links` to LOCKSTEP_GATHER, or in "
+        "Python to (\"nccl\", \"mpi\")");
   }
-  gathering->all_gather(mine, both, bytes);
-  if (!gathering->is_broken()) return nullptr;
-  // As on NCCL, the supervisor ends this wait, and can say where the peer is.
-  const WaitingForPeer waiting(given_.pair->pulse());
-  for (const Backoff backoff; !given_.pair->pulse().aborted();) backoff.pause();
-  return "the peer did not come";
+  if (gathering->kind() == LinkKind::nccl) {
+    gathering->all_gather(mine, both, bytes);
+    return nullptr;
+  }
+  // The link's own wait would give up on a peer that is still compiling. As on NCCL, the
+  // supervisor ends this one, and can say where the peer is.
+  const auto theirs =
+      given_.pair->swap_bytes({static_cast<const std::byte*>(mine), bytes}, Pair::Topic::drafter);
+  if (theirs.size() != bytes) {
+    throw UsageError(fmt::format("all_gather has {} bytes here, and {} on the other rank", bytes,
+                                 theirs.size()));
+  }
+  std::memmove(static_cast<std::byte*>(both) + rank * bytes, mine, bytes);
+  std::ranges::copy(theirs, static_cast<std::byte*>(both) + (1 - rank) * bytes);
+  return nullptr;
 }
 
 }  // namespace lockstep

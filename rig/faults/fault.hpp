@@ -1,29 +1,34 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "checks/check.hpp"
+#include "kernels/faults/fault_kind.hpp"
 
 namespace lockstep {
 
-enum class FaultKind { seed_skew, dropped_writes, rank_hang, rank_exit, teardown_hang };
+struct RunOptions;
+
+/// The ranks that a fault is planted on.
+enum class Victims { either, both, rank_1 };
 
 struct FaultInfo {
   FaultKind kind;
   std::string_view name;
   std::string_view description;
+  std::vector<Check> caught_by;  ///< One of these must fire.
+  Victims victims = Victims::either;
+  std::string_view workload = "model";  ///< One in which it can show.
   bool has_round = true;
+  bool is_race = false;  ///< Whether it shows depends on timing.
 };
 
 /// In the order of FaultKind.
-inline constexpr std::array<FaultInfo, 5> kFaults{{
-    {FaultKind::seed_skew, "seed-skew", "the rank's seeds are off by one from the round on"},
-    {FaultKind::dropped_writes, "dropped-writes", "the rank's writes never reach its peer", false},
-    {FaultKind::rank_hang, "rank-hang", "the rank's thread stops before the round"},
-    {FaultKind::rank_exit, "rank-exit", "the rank's process ends before the round"},
-    {FaultKind::teardown_hang, "teardown-hang", "the rank stops after its last round", false},
-}};
+std::span<const FaultInfo> all_faults();
 
 /// A fault to plant. The checks are not told of it.
 struct Fault {
@@ -34,6 +39,16 @@ struct Fault {
   /// From `FAULT[:rank=R,round=N]`. Throws UsageError.
   static Fault parse(std::string_view text);
   [[nodiscard]] std::string to_text() const;
+
+  [[nodiscard]] const FaultInfo& info() const {
+    return all_faults()[static_cast<std::size_t>(kind)];
+  }
+  [[nodiscard]] bool is_on(int at_rank) const {
+    return at_rank == rank || info().victims == Victims::both;
+  }
 };
+
+/// Where the options leave it open, chooses inputs on which their fault can show.
+void make_room_for_fault(RunOptions& options);
 
 }  // namespace lockstep

@@ -6,26 +6,11 @@
 #include <utility>
 
 #include "kernels/exchange.hpp"
+#include "rig/faults/faulty_drafter.hpp"
+#include "rig/faults/faulty_inputs.hpp"
 
 namespace lockstep {
 namespace {
-
-class SkewedSeeds final : public Source {
- public:
-  SkewedSeeds(std::shared_ptr<const Source> source, std::int64_t from_round)
-      : source_(std::move(source)), from_round_(from_round) {}
-
-  [[nodiscard]] RoundInputs round(std::int64_t round, Shape shape) const override {
-    RoundInputs inputs = source_->round(round, shape);
-    for (RowInputs& row : inputs.rows) row.seed += round >= from_round_ ? 1 : 0;
-    return inputs;
-  }
-  [[nodiscard]] std::optional<LogitRecipe> recipe() const override { return source_->recipe(); }
-
- private:
-  std::shared_ptr<const Source> source_;
-  std::int64_t from_round_;
-};
 
 /// What looks like the peer's memory is the rank's own.
 class DeadEndPeerLink final : public PeerLink {
@@ -66,8 +51,21 @@ class DeadEndGatherLink final : public GatherLink {
 }  // namespace
 
 std::shared_ptr<const Source> Saboteur::wrap(std::shared_ptr<const Source> source) const {
-  if (!plants(FaultKind::seed_skew)) return source;
-  return std::make_shared<SkewedSeeds>(std::move(source), fault_->round);
+  return fault_ && fault_->is_on(jitter_.rank) ? plant_in_feed(*fault_, source) : std::move(source);
+}
+
+std::unique_ptr<Drafter> Saboteur::make_drafter(const DrafterFactory& make,
+                                                const DrafterContext& context,
+                                                const std::uint64_t* round_number) const {
+  if (!fault_ && !jitter_.is_on) return make(context);
+  const bool is_victim = fault_ && fault_->is_on(jitter_.rank);
+  return make_faulty_drafter(
+      make, context,
+      {.kind = is_victim ? fault_->kind : FaultKind::none,
+       .first_round = is_victim ? static_cast<std::uint64_t>(fault_->round) : 0,
+       .first_epoch = context.first_epoch,
+       .jitter = jitter_,
+       .round_number = round_number});
 }
 
 std::unique_ptr<Link> Saboteur::wrap(std::unique_ptr<Link> link, Device& device) const {
@@ -78,7 +76,8 @@ std::unique_ptr<Link> Saboteur::wrap(std::unique_ptr<Link> link, Device& device)
   return std::make_unique<DeadEndGatherLink>(std::move(link), device);
 }
 
-std::int64_t Saboteur::window_end(std::int64_t first, std::int64_t end) const {
+std::int64_t Saboteur::window_end(std::int64_t first, std::int64_t most_rounds) const {
+  const std::int64_t end = first + jitter_.window(first, most_rounds);
   const bool stops_a_rank =
       fault_ && (fault_->kind == FaultKind::rank_hang || fault_->kind == FaultKind::rank_exit);
   return stops_a_rank && fault_->round > first ? std::min(end, fault_->round) : end;
@@ -87,6 +86,13 @@ std::int64_t Saboteur::window_end(std::int64_t first, std::int64_t end) const {
 void Saboteur::before_window(std::int64_t first) const {
   if (plants(FaultKind::rank_hang) && first == fault_->round) hang();
   if (plants(FaultKind::rank_exit) && first == fault_->round) std::_Exit(0);
+}
+
+void Saboteur::submit(std::int64_t round, const Submission& submission) const {
+  spin_for(jitter_.delay(JitterPoint::submit, round));
+  if (plants(FaultKind::absent_peer) && round >= fault_->round) return;
+  plants(FaultKind::skip_round) && round == fault_->round ? submission.without_draft()
+                                                          : submission.whole();
 }
 
 void Saboteur::before_teardown() const {

@@ -5,34 +5,50 @@
 #include <optional>
 
 #include "base/device.hpp"
-#include "ranks/link.hpp"
+#include "kernels/faults/jitter.hpp"
+#include "ranks/drafter.hpp"
 #include "rig/faults/fault.hpp"
 #include "rig/workloads/source.hpp"
 
 namespace lockstep {
 
-/// Plants a fault on one rank, by wrapping the parts that a run hands it. Without a fault, or on
-/// the other rank, it hands them back as they are.
+/// The work of one round: its feed, its draft and its record.
+struct Submission {
+  Work whole;
+  Work without_draft;
+};
+
+/// Plants one rank's part of a fault, and its jitter, by wrapping the parts that a run hands it.
+/// In a healthy run it hands them back as they are.
 class Saboteur {
  public:
-  Saboteur(const std::optional<Fault>& fault, int rank) : fault_(fault), rank_(rank) {}
+  /// The jitter has the rank.
+  Saboteur(const std::optional<Fault>& fault, const Jitter& jitter)
+      : fault_(fault), jitter_(jitter) {}
+
+  [[nodiscard]] const Jitter& jitter() const { return jitter_; }
 
   /// What the drafter is fed. The oracle keeps the real source.
   [[nodiscard]] std::shared_ptr<const Source> wrap(std::shared_ptr<const Source> source) const;
   [[nodiscard]] std::unique_ptr<Link> wrap(std::unique_ptr<Link> link, Device& device) const;
+  /// `round_number` is in device memory.
+  [[nodiscard]] std::unique_ptr<Drafter> make_drafter(const DrafterFactory& make,
+                                                      const DrafterContext& context,
+                                                      const std::uint64_t* round_number) const;
 
   /// A rank stops only between drained rounds, so on both ranks a window may have to end early.
-  [[nodiscard]] std::int64_t window_end(std::int64_t first, std::int64_t end) const;
+  [[nodiscard]] std::int64_t window_end(std::int64_t first, std::int64_t most_rounds) const;
   void before_window(std::int64_t first) const;
+  void submit(std::int64_t round, const Submission& submission) const;
   void before_teardown() const;
 
  private:
   [[nodiscard]] bool plants(FaultKind kind) const {
-    return fault_ && fault_->kind == kind && fault_->rank == rank_;
+    return fault_ && fault_->kind == kind && fault_->is_on(jitter_.rank);
   }
 
   std::optional<Fault> fault_;
-  int rank_;
+  Jitter jitter_;
 };
 
 }  // namespace lockstep

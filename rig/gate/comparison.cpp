@@ -9,29 +9,42 @@
 
 namespace lockstep {
 
-void require_comparable(const Baseline& recorded, const Matrix& matrix) {
-  const auto refuse = [](std::string_view reason) {
-    throw UsageError(fmt::format(
-        "the baseline is not comparable: {}; repeat its options, or record a new one", reason));
-  };
+namespace {
+
+[[noreturn]] void refuse_baseline(std::string_view reason) {
+  throw UsageError(fmt::format(
+      "the baseline is not comparable: {}; repeat its options, or record a new one", reason));
+}
+
+}  // namespace
+
+void require_same_inputs(const Baseline& recorded, const Case& of, const std::string& inputs,
+                         const Claims& drafter) {
+  const CaseSignatures* before = recorded.find(of.name);
+  if (before == nullptr) return;
+  if (before->inputs != inputs) {
+    refuse_baseline(fmt::format(
+        "its {} had another seed, file, vocabulary, Markov rank or number of rounds{}", of.name,
+        drafter.source.empty() ? "" : ", or another split or other inputs of the drafter's own"));
+  }
   const auto has_same_rounds = [](const Signature& left, const Signature& right) {
     return left.first == right.first && left.last == right.last;
   };
+  if (!std::ranges::equal(before->outputs, plan_signatures(of.rounds), has_same_rounds)) {
+    refuse_baseline(fmt::format("its {} does not list each round once", of.name));
+  }
+}
+
+void require_comparable(const Baseline& recorded, const Matrix& matrix) {
   bool shares_a_case = false;
   for (const Case& one : matrix.cases) {
-    const CaseSignatures* before = recorded.find(one.name);
-    if (before == nullptr) continue;
+    if (recorded.find(one.name) == nullptr) continue;
     shares_a_case = true;
-    if (before->inputs != sign_inputs(matrix, one)) {
-      refuse(fmt::format(
-          "its {} had another seed, file, vocabulary, Markov rank or number of rounds{}", one.name,
-          matrix.drafter.promise.level == PromiseLevel::exact ? "" : ", or another split"));
-    }
-    if (!std::ranges::equal(before->outputs, plan_signatures(one.rounds), has_same_rounds)) {
-      refuse(fmt::format("its {} does not list each round once", one.name));
-    }
+    // A user's drafter may add inputs of its own, which are known only once it is made.
+    if (matrix.drafter.source.empty())
+      require_same_inputs(recorded, one, sign_inputs(matrix, one), matrix.drafter);
   }
-  if (!shares_a_case) refuse("it has none of this run's cases");
+  if (!shares_a_case) refuse_baseline("it has none of this run's cases");
 }
 
 std::optional<Finding> compare_case(const Baseline& recorded, const CaseSignatures& now) {

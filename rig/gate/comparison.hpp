@@ -11,6 +11,10 @@ namespace lockstep {
 /// Throws UsageError unless the baseline has some of the cases, each with the same inputs.
 void require_comparable(const Baseline& recorded, const Matrix& matrix);
 
+/// The same for one case, whose inputs have this signature.
+void require_same_inputs(const Baseline& recorded, const Case& of, const std::string& inputs,
+                         const Claims& drafter);
+
 /// The `baseline` check against a recorded run: a case's first signature that differs, or that
 /// the baseline lacks the case.
 std::optional<Finding> compare_case(const Baseline& recorded, const CaseSignatures& now);

@@ -18,12 +18,13 @@ std::vector<Signature> plan_signatures(std::int64_t rounds) {
   return plan;
 }
 
-std::string sign_inputs(const Matrix& matrix, const Case& of) {
+std::string sign_inputs(const Matrix& matrix, const Case& of, const std::string& own_inputs) {
   std::string terms = fmt::format("{} {} {} {} {} {}", of.workload, of.rounds, of.vocab_size,
                                   of.columns, of.markov->rank, matrix.input_fingerprint);
   for (const auto [batch, depth] : of.shapes) terms += fmt::format(" {}x{}", batch, depth);
   if (matrix.drafter.promise.level != PromiseLevel::exact)
     terms += fmt::format(" at {}", of.splits.front());
+  terms += own_inputs;
 
   // Made-up values follow from the seed and the generator, and a sample shows a change in either.
   const RoundInputs inputs = of.inputs(0);

@@ -17,7 +17,7 @@ std::vector<Signature> plan_signatures(std::int64_t rounds);
 
 /// Covers what decides a case's outputs, and so not its links, modes or epochs, nor at `exact` its
 /// splits.
-std::string sign_inputs(const Matrix& matrix, const Case& of);
+std::string sign_inputs(const Matrix& matrix, const Case& of, const std::string& own_inputs = "");
 
 /// Throws UsageError if every signature of such rounds would be the same.
 void require_something_to_sign(const Layout& layout);

@@ -25,10 +25,12 @@ void Result::mark_skipped(Check check, std::string reason) {
   checks_skipped.push_back({check, std::move(reason)});
 }
 
-void Result::conclude() {
-  const bool complete = !cases.empty() && std::ranges::all_of(cases, [](const CaseResult& one) {
-    return one.verdict == Verdict::pass && one.rounds_checked > 0;
-  });
+void Result::conclude(Rounds rounds) {
+  const bool complete =
+      !cases.empty() && std::ranges::all_of(cases, [rounds](const CaseResult& one) {
+        return one.verdict == Verdict::pass &&
+               (one.rounds_checked > 0 || rounds == Rounds::may_be_none);
+      });
   if (findings.empty() && !complete) return abandon(ExitCode::failed, "not every case was checked");
   verdict = findings.empty() ? Verdict::pass : Verdict::fail;
   exit_code = findings.empty() ? ExitCode::passed : ExitCode::failed;

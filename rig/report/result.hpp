@@ -48,6 +48,9 @@ struct SkippedCheck {
 /// What is known of a run so far: the content of result.json. It starts as an error, and only
 /// conclude() can make it a pass.
 struct Result {
+  /// A case of `selftest` can pass by failing before its first round.
+  enum class Rounds { in_every_case, may_be_none };
+
   Verdict verdict = Verdict::error;
   ExitCode exit_code = ExitCode::failed;
   std::string error = "the run did not finish";
@@ -69,7 +72,8 @@ struct Result {
   std::vector<SkippedCheck> checks_skipped;
   std::vector<std::string> not_checked;  ///< What even a pass says nothing about.
   std::vector<std::string> notes;
-  Findings findings;  ///< Earliest first.
+  Findings findings;   ///< Earliest first.
+  std::string replay;  ///< The command that replays the first finding.
 
   [[nodiscard]] std::int64_t rounds_checked() const;
 
@@ -80,7 +84,7 @@ struct Result {
   void mark_skipped(Check check, std::string reason);
 
   /// Settles the verdict of a run that ended with findings, or ran to its end without any.
-  void conclude();
+  void conclude(Rounds rounds = Rounds::in_every_case);
   /// Settles the verdict of a run that could not go on. Findings so far are kept.
   void abandon(ExitCode code, std::string message);
 

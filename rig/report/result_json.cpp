@@ -80,6 +80,7 @@ std::string to_json(const Result& result) {
       {"cases_skipped", list_of(result.cases_skipped, write_skipped_case)},
   };
   if (!result.why_host.empty()) json["why_host"] = result.why_host;
+  if (!result.replay.empty()) json["replay"] = result.replay;
   if (!result.error.empty()) json["error"] = result.error;
   return dump(json, 2) + '\n';
 }
@@ -113,7 +114,8 @@ Result result_from_json(std::string_view text) {
       .checks_skipped = items_of(json.at("checks_skipped"), read_skipped),
       .not_checked = json.at("not_checked"),
       .notes = json.at("notes"),
-      .findings = items_of(json.at("findings"), read_finding)};
+      .findings = items_of(json.at("findings"), read_finding),
+      .replay = json.value("replay", "")};
 }
 
 bool is_result_json(std::string_view text) {

@@ -83,12 +83,13 @@ std::string describe_ending(const Result& result, const std::filesystem::path& r
   const auto ended = std::ranges::count_if(
       result.cases, [](const CaseResult& one) { return one.verdict.has_value(); });
   const std::string cases = counted(std::ssize(result.cases), "case");
-  return text + fmt::format("{}: {} checked in {}; {}\n", passed ? "PASS" : "FAIL",
-                            counted(result.rounds_checked(), "round"),
-                            ended == std::ssize(result.cases)
-                                ? cases
-                                : fmt::format("{} of {}", ended, cases),
-                            describe_setting(result));
+  const bool needs_no_backend = result.backend.empty() && !result.cases.empty();
+  text +=
+      fmt::format("{}: {} checked in {}{}\n", passed ? "PASS" : "FAIL",
+                  counted(result.rounds_checked(), "round"),
+                  ended == std::ssize(result.cases) ? cases : fmt::format("{} of {}", ended, cases),
+                  needs_no_backend ? "" : "; " + describe_setting(result));
+  return result.replay.empty() ? text : fmt::format("{}Replay: {}\n", text, result.replay);
 }
 
 }  // namespace lockstep

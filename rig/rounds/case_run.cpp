@@ -69,8 +69,8 @@ bool CaseRun::layouts_agree() {
 }
 
 void CaseRun::run_window(const Observer& observer) {
-  const std::int64_t end = setting_->saboteur.window_end(
-      next_round_, std::min(case_->rounds, next_round_ + static_cast<std::int64_t>(slots_)));
+  const std::int64_t end = std::min(
+      case_->rounds, setting_->saboteur.window_end(next_round_, static_cast<std::int64_t>(slots_)));
   std::vector<Window> windows;
   windows.reserve(variants_.size());
   for (const auto& variant : variants_) windows.push_back(variant->run(next_round_, end));
@@ -79,6 +79,7 @@ void CaseRun::run_window(const Observer& observer) {
   const Rounds rounds = follow_state(windows, end);
   judge(rounds);
   for (const auto& observations : rounds) observer(observations.front().pair);
+  if (!findings_.empty() && evidence_.empty()) keep_evidence(rounds);
   const Promise& promise = oracle_->promise();
   checks_run_.merge(checks_that_apply(rounds.front().front().pair[0], promise));
   for (std::size_t which = 0; which < variants_.size(); ++which) {
@@ -86,16 +87,26 @@ void CaseRun::run_window(const Observer& observer) {
       checks_run_.insert(Check::baseline);
   }
   next_round_ = end;
-  if (end == case_->rounds) test_draws();
+}
+
+void CaseRun::keep_evidence(const Rounds& rounds) {
+  const Finding& first = findings_.front();
+  for (std::size_t index = 0; index < rounds.size(); ++index) {
+    const std::int64_t round = next_round_ + static_cast<std::int64_t>(index);
+    if (std::abs(round - first.round.value_or(round)) > RoundState::kReach) continue;
+    for (const Observation& observation : rounds[index]) {
+      if (observation.variant == first.variant) evidence_.emplace_back(round, observation.pair);
+    }
+  }
 }
 
 /// Each variant is tested alone, since they may share their random numbers, and so may cases.
 void CaseRun::test_draws() {
-  for (std::size_t which = 0; which < variants_.size(); ++which) {
+  for (std::size_t which = 0; which < draws_.size(); ++which) {
     auto finding =
         draws_[which].verdict(setting_->false_alarm_rate / static_cast<double>(variants_.size()));
     if (!finding) continue;
-    finding->round = case_->rounds - 1;
+    finding->round = next_round_ - 1;
     finding->variant = variants_[which]->name();
     keep_earliest(findings_, {*finding});
   }

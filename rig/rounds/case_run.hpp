@@ -10,6 +10,7 @@
 #include "checks/history.hpp"
 #include "checks/judge.hpp"
 #include "checks/oracle/draw_test.hpp"
+#include "rig/bundle/round_state.hpp"
 #include "rig/rounds/variant.hpp"
 
 namespace lockstep {
@@ -28,6 +29,8 @@ class CaseRun {
 
   /// Runs and checks the next window.
   void run_window(const Observer& observer);
+  /// After the last window: the check that needs all of a `sampled` drafter's rounds.
+  void test_draws();
 
   [[nodiscard]] std::int64_t rounds_run() const { return next_round_; }
   [[nodiscard]] bool can_go_on() const { return is_ready_ && next_round_ < case_->rounds; }
@@ -35,8 +38,13 @@ class CaseRun {
   [[nodiscard]] std::vector<std::string> variant_names() const;
   /// Of the first variant's first shape.
   [[nodiscard]] const Layout& layout() const { return variants_.front()->layout(0); }
+  [[nodiscard]] const std::string& own_inputs() const {
+    return variants_.front()->feed().own_terms();
+  }
   /// Each check's earliest.
   [[nodiscard]] const Findings& findings() const { return findings_; }
+  /// The rounds around the first finding.
+  [[nodiscard]] const std::vector<RoundState>& evidence() const { return evidence_; }
   /// Those that have had something to look at.
   [[nodiscard]] const std::set<Check>& checks_run() const { return checks_run_; }
   /// False while every row so far has been padding.
@@ -51,7 +59,7 @@ class CaseRun {
   [[nodiscard]] bool layouts_agree();
   [[nodiscard]] Rounds follow_state(const std::vector<Window>& windows, std::int64_t end);
   void judge(const Rounds& rounds);
-  void test_draws();
+  void keep_evidence(const Rounds& rounds);
 
   const Setting* setting_;
   const Case* case_;
@@ -62,6 +70,7 @@ class CaseRun {
   std::vector<DrawTest> draws_;
   std::int64_t next_round_ = 0;
   Findings findings_;
+  std::vector<RoundState> evidence_;
   bool is_ready_ = false;
   bool has_selected_ = false;
   std::set<Check> checks_run_;

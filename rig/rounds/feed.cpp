@@ -1,5 +1,7 @@
 #include "rig/rounds/feed.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <utility>
 #include <vector>
@@ -28,7 +30,8 @@ Feed::Feed(Device& device, Feeder feeder, Case fed, int first_column, int end_co
       temperature_(*device_, largest_.batch),
       keys_(*device_, largest_.batch),
       anchor_(*device_, largest_.batch),
-      draws_(*device_, largest_.cells()) {}
+      draws_(*device_, largest_.cells()),
+      round_number_(*device_, 1) {}
 
 std::size_t Feed::slot_bytes(const Case& fed) {
   const std::size_t logits = fed.largest().cells() * round_up(fed.columns, kCacheLineColumns);
@@ -44,6 +47,8 @@ Inputs Feed::inputs() const {
 const void* Feed::add_input(const OwnInput& input, std::uint64_t seed) {
   NoiseJob job = NoiseJob::plan(input, seed);
   job.data = own_inputs_.emplace_back(*device_, job.count * job.element_bytes).data();
+  own_terms_ +=
+      fmt::format(" {} {} {} {}", input.whole.name, input.whole.describe(), input.low, input.high);
   return noise_.emplace_back(job).data;
 }
 
@@ -94,7 +99,12 @@ void Feed::enqueue(Shape shape, const std::uint64_t* round) const {
                 .temperature = temperature_.data(),
                 .keys = keys_.data(),
                 .anchor = anchor_.data(),
-                .draws = draws_.data()});
+                .draws = draws_.data(),
+                .round_number = round_number_.data()});
+}
+
+void Feed::pause(const Jitter& jitter, JitterPoint point) const {
+  if (jitter.is_on) feeder_.pause(*device_, {jitter, point, round_number()});
 }
 
 }  // namespace lockstep

@@ -22,8 +22,12 @@ class Feed {
 
   [[nodiscard]] Inputs inputs() const;
   [[nodiscard]] const float* draws() const { return draws_.data(); }
+  /// Of the round that was fed last, in device memory.
+  [[nodiscard]] const std::uint64_t* round_number() const { return round_number_.data(); }
   /// Returns the address of this rank's part.
   const void* add_input(const OwnInput& input, std::uint64_t seed);
+  /// What decides the values of those, beside the seed.
+  [[nodiscard]] const std::string& own_terms() const { return own_terms_; }
 
   /// Uploads what the device can't make itself, for up to `slots` rounds.
   void stage(std::int64_t first, std::int64_t end);
@@ -31,6 +35,9 @@ class Feed {
   /// Enqueues the inputs of the staged round whose number is at `round`, in device memory.
   /// It can be captured.
   void enqueue(Shape shape, const std::uint64_t* round) const;
+
+  /// Enqueues that round's delay at a point, if the jitter is on.
+  void pause(const Jitter& jitter, JitterPoint point) const;
 
  private:
   void stage_logits(const RoundInputs& inputs, std::size_t slot);
@@ -51,6 +58,8 @@ class Feed {
   DeviceArray<Keys> keys_;
   DeviceArray<std::int32_t> anchor_;
   DeviceArray<float> draws_;
+  DeviceArray<std::uint64_t> round_number_;
+  std::string own_terms_;
   std::vector<NoiseJob> noise_;
   std::vector<DeviceArray<std::byte>> own_inputs_;
 };

@@ -57,12 +57,20 @@ void add_noise(Device& device, const NoiseJob& job) {
   LOCKSTEP_CUDA(cudaGetLastError());
 }
 
+__global__ void pause_kernel(const PauseJob job) { job.run(); }
+
+void pause_stream(Device& device, const PauseJob& job) {
+  pause_kernel<<<1, 1, 0, cuda_stream(device)>>>(job);
+  LOCKSTEP_CUDA(cudaGetLastError());
+}
+
 }  // namespace
 
 Feeder gpu_feeder() {
   load_kernel(feed_kernel);
   load_kernel(noise_kernel);
-  return {feed, add_noise};
+  load_kernel(pause_kernel);
+  return {feed, add_noise, pause_stream};
 }
 
 }  // namespace lockstep

@@ -27,6 +27,9 @@ void add_noise_on_host(Device& /*device*/, const NoiseJob& job) {
 
 }  // namespace
 
-Feeder host_feeder() { return {feed_on_host, add_noise_on_host}; }
+Feeder host_feeder() {
+  return {feed_on_host, add_noise_on_host,
+          [](Device& /*device*/, const PauseJob& job) { job.run(); }};
+}
 
 }  // namespace lockstep

@@ -5,6 +5,7 @@
 
 #include "base/device.hpp"
 #include "checks/round_inputs.hpp"
+#include "kernels/faults/jitter.hpp"
 #include "kernels/sampling.hpp"
 #include "rig/rounds/noise_job.hpp"
 #include "rig/workloads/recipe.hpp"
@@ -33,13 +34,17 @@ struct FeedJob {
   Keys* keys = nullptr;
   std::int32_t* anchor = nullptr;
   float* draws = nullptr;
+  std::uint64_t* round_number = nullptr;
 
   [[nodiscard]] LOCKSTEP_HD std::size_t slot() const { return *round % slots; }
 
   /// Everything of a row but its logits.
   LOCKSTEP_HD void feed_row(int row) const {
     const RowInputs& staged = staged_rows[slot() * largest.batch + row];
-    if (row == 0) *live_rows = staged_live_rows[slot()];
+    if (row == 0) {
+      *live_rows = staged_live_rows[slot()];
+      *round_number = *round;
+    }
     temperature[row] = staged.temperature;
     keys[row] = {staged.seed, staged.round, staged.first_position};
     anchor[row] = staged.anchor;
@@ -60,10 +65,20 @@ struct FeedJob {
   }
 };
 
+/// Holds a stream up for as long as the jitter says.
+struct PauseJob {
+  Jitter jitter;
+  JitterPoint point;
+  const std::uint64_t* round;
+
+  LOCKSTEP_HD void run() const { spin_for(jitter.delay(point, *round)); }
+};
+
 /// Each enqueues a job on the device's stream.
 struct Feeder {
   void (*feed)(Device& device, const FeedJob& job);
   void (*add_noise)(Device& device, const NoiseJob& job);
+  void (*pause)(Device& device, const PauseJob& job);
 };
 
 Feeder host_feeder();

@@ -6,6 +6,8 @@
 #include <optional>
 #include <utility>
 
+#include "checks/flags.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -34,6 +36,16 @@ ProbeOptions prepare_shapes(const Setting& setting, Drafter& drafter, const Case
   return options;
 }
 
+/// A peer that has hung will not come to compare records, so the supervisor must know.
+void show_timeout(Pulse& pulse, const Snapshot& last) {
+  const auto timeout = timeout_of(last);
+  if (!timeout || pulse.has_timed_out) return;
+  pulse.timeout[0] = timeout->row;
+  pulse.timeout[1] = timeout->awaited;
+  pulse.timeout[2] = timeout->seen;
+  pulse.has_timed_out = true;
+}
+
 }  // namespace
 
 Variant::Variant(const Setting& setting, const Case& of, const Choice& choice, std::size_t slots)
@@ -43,26 +55,30 @@ Variant::Variant(const Setting& setting, const Case& of, const Choice& choice, s
       name_(fmt::format("{}/{}{}", name_of(choice.link->kind()), name_of(choice.mode),
                         of.splits.size() > 1 ? fmt::format("/split={}", choice.split) : "")),
       feed_(make_feed(setting, of, choice.split, slots)),
-      drafter_(
-          setting.make_drafter({.rank = setting.pair.rank(),
-
-                                .backend = setting.backend,
-                                .link = *choice.link,
-                                .shard = shard_of(setting.pair.rank(), choice.split, of.vocab_size),
-                                .markov = of.markov,
-                                .largest = of.largest(),
-                                .inputs = feed_.inputs(),
-                                .first_epoch = setting.options.start_epoch,
-                                .patience = setting.options.patience(),
-                                .pair = &setting.pair,
-                                .captured = choice.mode == Mode::graph,
-                                .draws = feed_.draws(),
-                                .add_input =
-                                    [this](const OwnInput& input) {
-                                      return feed_.add_input(input, setting_->options.seed);
-                                    }})),
+      drafter_(setting.saboteur.make_drafter(setting.make_drafter, drafter_context(),
+                                             feed_.round_number())),
       probe_(setting.backend.device(), setting.backend.recorder(),
              prepare_shapes(setting, *drafter_, of, feed_, slots)) {}
+
+DrafterContext Variant::drafter_context() {
+  const Setting& setting = *setting_;
+  return {.rank = setting.pair.rank(),
+          .backend = setting.backend,
+          .link = *choice_.link,
+          .shard = shard_of(setting.pair.rank(), choice_.split, case_->vocab_size),
+          .markov = case_->markov,
+          .largest = case_->largest(),
+          .inputs = feed_.inputs(),
+          .first_epoch = setting.options.start_epoch,
+          .patience = setting.options.patience(),
+          .pair = &setting.pair,
+          .columns = case_->columns,
+          .captured = choice_.mode == Mode::graph,
+          .draws = feed_.draws(),
+          .add_input = [this](const OwnInput& input) {
+            return feed_.add_input(input, setting_->options.seed);
+          }};
+}
 
 void Variant::make_ready() {
   const Pair& pair = setting_->pair;
@@ -84,7 +100,7 @@ void Variant::make_ready() {
       round = replay ? around(replay, index) : setting_->backend.capture(round);
       warm_up(round);  // A graph's first launch uploads it.
     }
-    rounds_.push_back(std::move(round));
+    rounds_.push_back({std::move(round), around([] {}, index)});
   }
   pair.barrier();  // The peer may be writing to this rank until it has drained.
   drafter_->reset();
@@ -95,7 +111,9 @@ void Variant::make_ready() {
 Work Variant::around(const Work& draft, std::size_t shape) {
   return [this, draft, shape] {
     feed_.enqueue(case_->shapes[shape], probe_.count());
+    feed_.pause(setting_->saboteur.jitter(), JitterPoint::before_draft);
     draft();
+    feed_.pause(setting_->saboteur.jitter(), JitterPoint::after_draft);
     probe_.record(shape);
   };
 }
@@ -117,12 +135,15 @@ Window Variant::run(std::int64_t first, std::int64_t end) {
     if (setting_->backend.kind() == BackendKind::cuda) waiting.emplace(pulse);
     for (std::int64_t round = first; round < end && !pulse.aborted(); ++round) {
       pulse.enter(Phase::submit, round);
-      rounds_[case_->shape_of(round)]();
+      setting_->saboteur.submit(round, rounds_[case_->shape_of(round)]);
     }
     pulse.enter(Phase::drain, end - 1);
     drain();
   }
-  return with_peers(probe_.collect(first, end - first));
+  std::vector<std::byte> mine = probe_.collect(first, end - first);
+  show_timeout(
+      pulse, {&probe_.layout(case_->shape_of(end - 1)), std::span(mine).last(probe_.slot_bytes())});
+  return with_peers(std::move(mine));
 }
 
 SnapshotPair Variant::snapshots(const Window& window, std::size_t index, std::size_t shape) const {

@@ -50,9 +50,11 @@ class Variant {
   [[nodiscard]] std::size_t slots() const { return probe_.slots(); }
   [[nodiscard]] int split() const { return choice_.split; }
   [[nodiscard]] const Layout& layout(std::size_t shape) const { return probe_.layout(shape); }
+  [[nodiscard]] const Feed& feed() const { return feed_; }
   [[nodiscard]] std::string describe_layouts() const;
 
  private:
+  [[nodiscard]] DrafterContext drafter_context();
   /// A whole round of a shape: the feed, the draft and the record.
   [[nodiscard]] Work around(const Work& draft, std::size_t shape);
   void drain() const;
@@ -65,7 +67,7 @@ class Variant {
   Feed feed_;
   std::unique_ptr<Drafter> drafter_;
   Probe probe_;
-  std::vector<Work> rounds_;  ///< For each shape.
+  std::vector<Submission> rounds_;  ///< For each shape.
 };
 
 }  // namespace lockstep

@@ -41,7 +41,7 @@ std::string list_names(const std::vector<std::string>& names) {
 }  // namespace
 
 InputFile::InputFile(const std::filesystem::path& path, std::uint64_t seed)
-    : path_(path), file_(path), seed_(seed) {
+    : path_(path), file_(path, "logits"), seed_(seed) {
   read_logits();
   read_vocab_size();
   read_live_rows();

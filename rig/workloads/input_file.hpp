@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "base/safetensors.hpp"
+#include "base/formats/tensor_file.hpp"
 #include "kernels/bias_table.hpp"
 #include "rig/workloads/source.hpp"
 
@@ -61,7 +61,7 @@ class InputFile final : public Source {
   [[noreturn]] void refuse(const std::string& reason) const;
 
   std::filesystem::path path_;
-  SafetensorsReader file_;
+  TensorFile file_;
   std::uint64_t seed_;
   TensorView logits_;
   std::int64_t rounds_ = 1;

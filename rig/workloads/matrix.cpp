@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/error.hpp"
+#include "rig/faults/faulty_inputs.hpp"
 #include "rig/workloads/input_file.hpp"
 #include "rig/workloads/synthetic.hpp"
 
@@ -85,7 +86,7 @@ void add_cases(const RunOptions& options, const Workload& workload, WeightStore&
       .name = std::string(workload.name),
       .workload = std::string(workload.name),
       .shapes = shapes_for(options, workload),
-      .rounds = options.rounds.value_or(workload.rounds),
+      .rounds = options.rounds.value_or(options.duration ? kMaxRounds : workload.rounds),
       .vocab_size = vocab_size,
       .columns = vocab_size + workload.padding_columns,
       .splits = splits_for(options, vocab_size, workload.uneven,
@@ -150,6 +151,9 @@ Matrix make_matrix(const RunOptions& options, const Claims& drafter) {
     throw UsageError(
         fmt::format("--inject names round {}, but the last round is {}; raise --rounds",
                     options.fault->round, longest - 1));
+  }
+  if (options.fault) {
+    for (Case& one : matrix.cases) plant_in_case(*options.fault, drafter, one);
   }
   matrix.seed = options.seed;
   matrix.drafter = drafter;

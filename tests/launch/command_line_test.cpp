@@ -79,7 +79,7 @@ TEST(Manual, NamesEveryOptionWorkloadCheckAndFault) {
   expect_names(commands, check_options());
   expect_names(commands, all_workloads());
   expect_names(checks, kChecks);
-  expect_names(checks, kFaults);
+  expect_names(checks, all_faults());
 }
 
 }  // namespace

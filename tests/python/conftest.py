@@ -42,4 +42,5 @@ def in_a_new_folder(tmp_path, monkeypatch):
     folder = tmp_path / "a földer"
     folder.mkdir()
     monkeypatch.chdir(folder)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")

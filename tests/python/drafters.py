@@ -21,7 +21,9 @@ class Hidden(lockstep.Drafter):
         self.x = context.add_input("x", np.float32, (5, 6), shard=shard)
         self.whole = context.add_input("x", np.float32, (5, 6))
         self.counts = context.add_input("counts", np.int16, (64,), low=-3, high=4)
-        self.halves = context.add_input("halves", np.float16, (64,), low=2, high=8)
+        self.halves = context.add_input(
+            "halves", np.float16, (64,), low=2, high=float(context.option("high") or 8)
+        )
         self.both = np.zeros((2, 5, 3), np.float32)
         self.step = np.zeros((), np.uint8)
 
@@ -63,6 +65,15 @@ class PeerMemory(lockstep.Drafter):
         self.outbox[slot] = self.epoch[0]
         while self.inbox[slot] < self.epoch[0] and not self.context.aborted():
             os.sched_yield()
+
+
+class CounterPerShape(lockstep.Drafter):
+    def prepare(self, round):
+        round.steps = round.watch("steps", np.zeros(1, int), "advance", step=1)
+        round.watch("rebound", np.zeros(1))
+
+    def run(self, round):
+        round.steps += 1
 
 
 class Bulky(lockstep.Drafter):
@@ -147,6 +158,8 @@ class Troubled(TopK):
                 raise ValueError("round six")
             if self.has("replace"):
                 round.q = round.q.copy()
+            if self.has("size"):
+                self.context.all_gather(np.zeros(1), np.zeros(2))
             if self.has("hang"):
                 time.sleep(600)
         super().run(round)

@@ -46,10 +46,22 @@ def test_own_inputs_are_new_every_round_and_within_their_range():
 def test_roles_locate_a_bug(bug, check, tensor):
     found = finding(failure_of(drafters.Hidden, options={"bug": bug}, **SMALL), check)
     assert (found.round, found.tensor) == (9, tensor)
+    assert ("rank 1 never wrote it" in found.message) == (bug == "unwritten")
 
 
 def test_peer_buffers_and_watched_state_start_anew_after_the_warm_up():
     assert lockstep.check(drafters.PeerMemory, workload="switching", rounds=50).rounds_checked == 50
+
+
+def test_each_shape_may_have_its_own_counter_and_a_tensor_that_never_changes_is_named():
+    report = lockstep.check(drafters.CounterPerShape, workload="switching", rounds=50)
+    assert "any new value of rebound" in report.text
+
+
+def test_gathers_of_different_sizes_say_so():
+    assert (
+        "all_gather has" in failure_of(drafters.Troubled, options={"trouble": "size"}, **SMALL).text
+    )
 
 
 def test_large_tensors_shorten_the_window():
@@ -85,7 +97,9 @@ def test_what_is_not_supported_is_listed_and_a_junit_library_reads_it():
 def test_a_baseline_gates_a_deterministic_drafter_only():
     lockstep.check(drafters.Hidden, out="first", **SMALL)
     lockstep.check(drafters.Hidden, baseline="first", **SMALL)
-    assert "not comparable" in refusal_of(drafters.Hidden, baseline="first", seed=1, **SMALL)
+    assert "not comparable" in refusal_of(
+        drafters.Hidden, baseline="first", options={"high": 9}, **SMALL
+    )
     assert "promises to be deterministic" in refusal_of(TopK, baseline="first", **SMALL)
     lockstep.check(TopK, out="second", **SMALL)
     assert not Path("second/baseline.txt").exists()
@@ -110,7 +124,7 @@ def test_trouble_in_set_up_ends_both_ranks(trouble):
 def test_an_exception_in_a_round_ends_both_ranks_with_its_traceback(trouble):
     report = failure_of(drafters.Troubled, options={"trouble": trouble}, **SMALL)
     assert report.verdict == "error"
-    assert "enqueue failed on rank 1: Traceback" in report.text
+    assert "enqueue failed on rank 1 in round 5: Traceback" in report.text
     assert {"round": "ValueError: round six", "replace": "fixed address"}[trouble] in report.text
 
 

@@ -24,6 +24,11 @@ def test_exec_judges_an_engine_that_never_verifies():
     )
 
 
+def test_exec_keeps_up_with_an_engine_that_outruns_its_ring():
+    assert run(*EXEC, "--", *ENGINE, "long", "unverified").report.rounds_checked == 300
+    assert run(*EXEC, "--", *ENGINE, "long", "verified").report.rounds_checked == 30_000
+
+
 def test_exec_ends_a_hang_and_finds_the_divergence_before_it():
     report = run(*EXEC, "--timeout=2", "--", *ENGINE, "unverified", "hang", expect=1).report
     assert finding(report, "equal").round == finding(report, "inputs").round == 6

@@ -90,6 +90,52 @@ def test_only_live_rows_count_and_their_number_must_match():
     assert finding(pair.verify(), "equal").tensor == "live_rows"
 
 
+def test_a_counter_may_rise_while_its_row_is_padding():
+    pair, live, epoch = Pair(), np.zeros(2, np.int32), np.zeros((2, 3), int)
+    record = pair.watch(
+        advance={"epoch": epoch}, steps={"epoch": 5}, by_row=["epoch"], live_rows=live
+    )
+    for rows, rise, passes in ((3, 5, True), (1, 5, True), (3, 5, True), (3, 6, False)):
+        live[:] = rows
+        epoch += rise
+        record()
+        assert pair.verify().passed == passes
+
+
+def test_a_pass_says_what_it_did_not_check():
+    pair, record, _ = selecting_pair("close", input_slots=2, folder="rings")
+    for _ in range(12):
+        record()
+    gaps = "; ".join(pair.verify().require_pass().data["not_checked"])
+    assert "oracle in 10 of 12 rounds" in gaps
+    assert "ids, q, tokens (it never changed" in gaps
+    assert "never closed its probes" in lockstep.read_rings("rings").text
+
+
+def test_inputs_that_keep_the_oracle_from_every_round_fail():
+    pair, record, tensors = selecting_pair("close")
+    tensors["temperature"][1] = 2
+    record()
+    assert "could judge no round" in finding(pair.verify(), "inputs").message
+
+
+def test_ranks_with_different_constants_fail_inputs():
+    pair = Pair()
+    pair.watch(match={"x": np.zeros(2)}, constants={"weights": np.array([1, 2])})()
+    assert "fingerprint" in finding(pair.verify(), "inputs").message
+
+
+def test_a_flag_is_seen_in_a_round_that_the_peer_never_finished():
+    pair, sticky = Pair(folder="rings"), np.zeros((2, 4), int)
+    record = pair.watch(zero={"sticky": sticky})
+    record()
+    sticky[0, 2] = 1
+    record(0)
+    Path("rings/unfinished.rank0.ring").write_bytes(bytes(20_000))
+    found = finding(lockstep.read_rings("rings"), "sticky")
+    assert (found.round, found.row) == (1, 2)
+
+
 def test_a_ring_that_overflowed_never_passes():
     pair = Pair(slots=4)
     record = pair.watch(match={"x": np.zeros((2, 1))})
@@ -231,7 +277,7 @@ def test_damaged_rings_are_refused_or_judged_and_never_crash():
 
 
 def test_a_callback_carries_the_check_and_has_a_time_limit():
-    pair, boxes, reports = Pair(), [queue.Queue(), queue.Queue()], {}
+    pair, boxes, reports = Pair(folder="rings"), [queue.Queue(), queue.Queue()], {}
     pair.watch(match={"x": np.array([1, 2])})()
 
     def verify(rank, timeout=30):
@@ -248,6 +294,7 @@ def test_a_callback_carries_the_check_and_has_a_time_limit():
     assert reports[0].findings == reports[1].findings != ()
     verify(0, timeout=0.1)
     assert finding(reports[0], "deadline").rank == 1
+    assert finding(lockstep.read_rings("rings"), "deadline").rank == 1
 
 
 BAD_CONTEXTS = {

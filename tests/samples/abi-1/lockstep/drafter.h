@@ -3,9 +3,9 @@
  * A drafter includes this header and links with nothing. Each of the two ranks loads it into a
  * process of its own, and calls it from one thread. docs/drafters.md is the guide.
  *
- * Lockstep allocates every struct that a drafter fills in, and zeroes it first. A later version
- * only adds fields at the ends of structs, whose zero means what it meant before. So a library
- * that was built against this header keeps loading.
+ * A later version only adds fields at the ends of structs, whose zero means what it meant before,
+ * and reads a drafter's own structs as far as the drafter's version has them. lockstep_shape never
+ * changes. So a library that was built against this header keeps loading.
  *
  * A function that can fail returns a lockstep_error. */
 

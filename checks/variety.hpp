@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "checks/probe/snapshot.hpp"
+
+namespace lockstep {
+
+/// Notices must-match tensors that never change. Code that has replaced a watched tensor, in place
+/// of writing into it, leaves one that always matches.
+class Variety {
+ public:
+  void add(const Snapshot& snapshot);
+
+  /// As something that was not checked; empty if there is no such tensor.
+  [[nodiscard]] std::string gap() const;
+
+ private:
+  struct Seen {
+    std::vector<std::byte> first;
+    std::int64_t repeats = 0;
+    bool has_changed = false;
+  };
+  std::map<std::string, Seen> seen_;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,14 @@
+#pragma once
+
+namespace lockstep {
+
+/// The selector's kernels for one conduct, which is the last parameter of each.
+struct KernelSet {
+  const void* select[2][2];  ///< [in clusters][fused]
+  const void* merge;
+};
+
+KernelSet sound_kernels();
+KernelSet faulty_kernels();
+
+}  // namespace lockstep

@@ -1,0 +1,89 @@
+#include "launch/command_table.hpp"
+
+#include <limits>
+
+#include "launch/commands/diff.hpp"
+#include "launch/commands/replay.hpp"
+#include "launch/commands/selftest.hpp"
+#include "launch/exec/exec.hpp"
+#include "launch/option_table.hpp"
+
+namespace lockstep {
+namespace {
+
+using Operands = const std::vector<std::string>&;
+
+std::vector<CommandOption> options_of_check() {
+  std::vector<CommandOption> options;
+  for (const OptionInfo& info : check_options()) options.push_back({info.name});
+  return options;
+}
+
+}  // namespace
+
+std::span<const CommandInfo> all_commands() {
+  static const std::vector<CommandInfo> commands{
+      {"check", "Run a matrix of cases on two ranks and give a verdict", "", 0, 0,
+       options_of_check(), nullptr},
+      {"selftest",
+       "Plant each known fault, and require the right check to catch it",
+       "",
+       0,
+       0,
+       {{"--backend"},
+        {"--mps"},
+        {"--no-clusters"},
+        {"--drafter", "Plant the faults that need no access to its code around this drafter"},
+        {"--drafter-option"},
+        {"--batch"},
+        {"--depth"},
+        {"--vocab", "32 to 2097152 (default: 2000, or for a --drafter the workload's)"},
+        {"--timeout", "The longest time without progress (default: 4 with a fault, else 30)"},
+        {"--prepare-timeout"},
+        {"--require"},
+        {"--out"},
+        {"--junit"}},
+       [](Operands, const RunOptions& options) { return run_selftest(options); }},
+      {"replay",
+       "Run a recorded failure again; exit 1 if it shows",
+       "BUNDLE",
+       1,
+       1,
+       {{"--shrink"},
+        {"--tries"},
+        {"--drafter", "The library or class to try; replay loads no other"},
+        {"--drafter-option", "In place of all that the bundle has; it may be given again"},
+        {"--backend", "auto (the default: the bundle's if this machine has it), cuda or host"},
+        {"--link", "Of peer, nccl and mpi (default: the bundle's)"},
+        {"--mode", "Of graph and eager (default: the bundle's)"},
+        {"--mps"},
+        {"--timeout", "The longest time without progress (default: the bundle's)"},
+        {"--out", "For result.json and the new bundle (default: a new folder in lockstep-runs/)"},
+        {"--junit"}},
+       [](Operands operands, const RunOptions& options) {
+         return run_replay(operands[0], options);
+       }},
+      {"diff",
+       "Find the first divergence between two ranks' dumps, or in a probe's rings",
+       "A B | RINGS",
+       1,
+       2,
+       {{"--role"}, {"--stacked"}, {"--out"}, {"--junit"}},
+       run_diff},
+      {"exec",
+       "Run an engine's own two ranks, also on one GPU, and judge its probes",
+       "-- COMMAND...",
+       1,
+       std::numeric_limits<std::size_t>::max(),
+       {{"--mps", "auto (the default: a private daemon if there is one GPU), on or off"},
+        {"--timeout", "The longest time between the rounds that probes record (default: 30)"},
+        {"--prepare-timeout", "The same before the first, and once they are closed (default: 300)"},
+        {"--require"},
+        {"--out"},
+        {"--junit"}},
+       run_exec},
+  };
+  return commands;
+}
+
+}  // namespace lockstep

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+#include "rig/options.hpp"
+
+namespace lockstep {
+
+/// An option of a command, with what it means there if that differs from `check`.
+struct CommandOption {
+  std::string_view name;
+  std::string_view help;
+};
+
+struct CommandInfo {
+  std::string_view name;
+  std::string_view description;
+  std::string_view operands;  ///< As the help shows them.
+  std::size_t least_operands;
+  std::size_t most_operands;
+  std::vector<CommandOption> options;
+  /// Null for the one that runs on two ranks.
+  ExitCode (*run)(const std::vector<std::string>& operands, const RunOptions& options);
+};
+
+std::span<const CommandInfo> all_commands();
+
+}  // namespace lockstep

@@ -1,0 +1,36 @@
+#include "launch/commands/bare_run.hpp"
+
+#include <fmt/format.h>
+
+#include "launch/supervisor/run_folder.hpp"
+
+namespace lockstep {
+
+ExitCode run_bare_command(const RunOptions& options, const BareCommand& command) {
+  const RunFolder folder = open_run_folder(options.out);
+  write_junit(options.junit, Result{});
+  Result result;
+  try {
+    command(folder.path, result);
+  } catch (const Error& error) {
+    result.abandon(error.code(), error.what());
+  } catch (const std::filesystem::filesystem_error& error) {
+    result.abandon(ExitCode::bad_usage,
+                   fmt::format("{}: {}", error.path1().string(), error.code().message()));
+  }
+
+  for (const std::string& note : result.notes) say(fmt::format("note: {}\n", note));
+  write_junit(options.junit, result);
+  std::filesystem::path file;
+  if (options.out.empty() && result.cases.empty() && result.findings.empty()) {
+    discard_run_folder(folder.path);
+  } else {
+    file = write_result(folder.path, result);
+  }
+  print_ending(Console(Job{}), result, file);
+  return result.exit_code;
+}
+
+void say(std::string_view lines) { Console(Job{}).print(lines); }
+
+}  // namespace lockstep

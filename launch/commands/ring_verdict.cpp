@@ -1,0 +1,46 @@
+#include "launch/commands/ring_verdict.hpp"
+
+#include "launch/embedding.hpp"
+#include "rig/bundle/bundle.hpp"
+#include "rig/bundle/engine_bundle.hpp"
+#include "rig/coverage.hpp"
+
+namespace lockstep {
+
+void take_probe_report(const ProbeReport& report, Result& result) {
+  const auto& [first, second] = report.whereabouts;
+  const bool on_gpus = !first.gpu.uuid.empty() && !second.gpu.uuid.empty();
+  result.backend = name_of(on_gpus ? BackendKind::cuda : BackendKind::host);
+  if (on_gpus) result.gpus = {first.gpu, second.gpu};
+  result.mps = first.under_mps && second.under_mps;
+  note_gaps_of_place(result);
+  for (const std::string& gap : report.gaps()) result.not_checked.push_back(gap);
+
+  for (const ProbeReport::Context& context : report.contexts) {
+    if (context.rounds_checked == 0 && !context.failed) {
+      result.cases_skipped.push_back({context.name, "the engine recorded no round of it"});
+      continue;
+    }
+    result.cases.push_back({.name = context.name,
+                            .workload = "engine",
+                            .rounds = context.rounds_checked,
+                            .rounds_checked = context.rounds_checked,
+                            .verdict = context.failed ? Verdict::fail : Verdict::pass});
+  }
+  result.findings = report.findings;
+  for (const Check check : report.checks_run) result.mark_run(check);
+  for (const CheckInfo& info : kChecks)
+    result.mark_skipped(info.check, "the probes have nothing for that");
+}
+
+void bundle_rings(const std::vector<std::filesystem::path>& rings,
+                  const std::filesystem::path& folder, Result& result) {
+  const std::filesystem::path bundle = folder / kBundleFolderName;
+  try {
+    if (write_engine_bundle(bundle, rings, result)) result.replay = replay_command(bundle, result);
+  } catch (const std::exception& error) {
+    result.notes.push_back(std::string("the bundle could not be written: ") + error.what());
+  }
+}
+
+}  // namespace lockstep

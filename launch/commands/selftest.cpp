@@ -1,0 +1,176 @@
+#include "launch/commands/selftest.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "kernels/faults/faulty_wire.hpp"
+#include "launch/commands/bare_run.hpp"
+#include "launch/commands/trial.hpp"
+#include "launch/interruption.hpp"
+#include "launch/supervisor/run_folder.hpp"
+#include "rig/report/text.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t kPlantedRound = 3;
+constexpr std::string_view kSelftestLine = "{:<21}{:<13}{:<10}{:<6}{:<9}{}\n";
+
+/// The least promise under which a fault around a user's drafter must be caught. Empty for a fault
+/// that needs the drafter's code, or is not about the drafter.
+std::optional<PromiseLevel> promise_needed_for(FaultKind kind) {
+  switch (kind) {
+    case FaultKind::stale_logits:
+    case FaultKind::nan_logit:
+    case FaultKind::skip_round:
+      return PromiseLevel::sampled;
+    case FaultKind::seed_skew:
+      return PromiseLevel::close;
+    default:
+      return std::nullopt;
+  }
+}
+
+std::string or_dash(const auto& value) { return value ? fmt::to_string(*value) : "-"; }
+
+class Selftest {
+ public:
+  Selftest(const RunOptions& options, fs::path folder, Result& result)
+      : options_(&options),
+        folder_(std::move(folder)),
+        result_(&result),
+        settings_(options.as_given) {
+    settings_.erase("--junit");
+    if (is_built_in()) settings_.merge(Settings{{"--vocab", "2000"}, {"--markov-rank", "16"}});
+  }
+
+  void run() {
+    control("healthy", {});
+    if (!result_->findings.empty()) return;  // Then a finding would say nothing about a fault.
+    control("healthy-jittered", {{"--jitter", ""}, {"--rounds", is_built_in() ? "2000" : "100"}});
+    if (is_built_in()) {
+      control("healthy-at-wrap", {{"--start-epoch", fmt::to_string(kSignedTagWrap - 32)}});
+      control("healthy-padding", {{"--workload", "padding-rows,padded-vocab,ties,cached"}});
+    }
+    int planted = 0;
+    int caught = 0;
+    for (const FaultInfo& info : all_faults()) {
+      if (!is_built_in() && !promise_needed_for(info.kind)) continue;
+      ++planted;
+      caught += plant(info) ? 1 : 0;
+    }
+    say(fmt::format("{} of {} faults caught\n", caught, planted));
+  }
+
+ private:
+  [[nodiscard]] bool is_built_in() const { return options_->drafter.empty(); }
+
+  Result trial(const std::string& name, Settings settings) {
+    settings.merge(Settings(settings_));
+    const auto start = Clock::now();
+    Result outcome = run_trial(settings, folder_ / kTrialsName / name);
+    if (outcome.exit_code > ExitCode::failed) require_verdict(outcome);
+    result_->cases.push_back(
+        {.name = name,
+         .workload = outcome.cases.empty() ? "" : outcome.cases.front().workload,
+         .rounds_checked = outcome.rounds_checked(),
+         .seconds = since(start).count()});
+    for (const Check check : outcome.checks_run) result_->mark_run(check);
+    return outcome;
+  }
+
+  void settle(const std::string& name, std::optional<Finding> complaint) {
+    result_->cases.back().verdict = complaint ? Verdict::fail : Verdict::pass;
+    if (!complaint) return;
+    complaint->case_name = name;
+    complaint->message += fmt::format("; see {}", (folder_ / kTrialsName / name).string());
+    result_->findings.push_back(*complaint);
+  }
+
+  void control(const std::string& name, Settings settings) {
+    if (!settings_.contains("--workload")) settings.emplace("--workload", "model");
+    const Result outcome = trial(name, std::move(settings));
+    require_verdict(outcome);
+    if (result_->backend.empty()) take_setting(outcome);
+    const auto failure =
+        outcome.findings.empty() ? std::nullopt : std::optional(outcome.findings.front());
+    show(name, failure ? "FAILED" : "passed", failure, {});
+    settle(name, failure);
+  }
+
+  void take_setting(const Result& outcome) {
+    Result own = std::exchange(*result_, outcome);
+    result_->cases = std::move(own.cases);
+    result_->findings.clear();
+    result_->notes.clear();
+    result_->replay.clear();
+    say(describe_setting(outcome) + '\n' + describe_drafter(outcome) +
+        fmt::format(kSelftestLine, "fault", "outcome", "check", "rank", "planted", "found"));
+  }
+
+  bool plant(const FaultInfo& info) {
+    const Fault fault{info.kind, 1, info.has_round ? kPlantedRound : 0};
+    const std::string name(info.name);
+    Settings settings{{"--inject", fault.to_text()}};
+    // Several faults show only when a wait runs out.
+    if (!settings_.contains("--timeout")) settings.emplace("--timeout", "4");
+    const Result outcome = trial(name, settings);
+    const std::optional<Finding> found = catch_in(outcome, fault);
+    const PromiseLevel level = result_->drafter->promise.level;
+    const bool is_excused = !found && !is_built_in() && level < promise_needed_for(info.kind);
+    show(name,
+         found        ? "caught"
+         : is_excused ? "let through"
+                      : "MISSED",
+         found, info.has_round ? std::optional(fault.round) : std::nullopt);
+    if (is_excused) {
+      result_->not_checked.push_back(
+          fmt::format("{} (the promise '{}' lets it through)", name, name_of(level)));
+    }
+    settle(name, found || is_excused ? std::nullopt
+                                     : std::optional(Finding{info.caught_by.front(),
+                                                             "it missed the planted fault"}));
+    return found.has_value();
+  }
+
+  /// A user's drafter has other tensors than ours, so there any check counts, and so does the
+  /// drafter's own refusal. Nothing counts that came before the fault.
+  [[nodiscard]] std::optional<Finding> catch_in(const Result& outcome, const Fault& fault) const {
+    for (const Finding& finding : outcome.findings) {
+      if (finding.round.value_or(fault.round) < fault.round) return std::nullopt;
+      if (!is_built_in()) return finding;
+      const bool is_about_fault = finding.check != Check::deadline || finding.rank == fault.rank;
+      if (is_about_fault && std::ranges::count(fault.info().caught_by, finding.check) > 0)
+        return finding;
+    }
+    if (!is_built_in() && outcome.verdict == Verdict::error) return Finding{Check::error};
+    return std::nullopt;
+  }
+
+  static void show(const std::string& name, std::string_view outcome,
+                   const std::optional<Finding>& found, std::optional<std::int64_t> planted) {
+    const Finding shown = found.value_or(Finding{});
+    say(fmt::format(kSelftestLine, name, outcome, found ? name_of(shown.check) : "-",
+                    or_dash(shown.rank), or_dash(planted), or_dash(shown.round)));
+  }
+
+  const RunOptions* options_;
+  fs::path folder_;
+  Result* result_;
+  Settings settings_;
+};
+
+}  // namespace
+
+ExitCode run_selftest(const RunOptions& options) {
+  note_interruptions();
+  return run_bare_command(options, [&options](const fs::path& folder, Result& result) {
+    Selftest(options, folder, result).run();
+    result.conclude(Result::Rounds::may_be_none);
+  });
+}
+
+}  // namespace lockstep

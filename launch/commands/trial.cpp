@@ -1,0 +1,70 @@
+#include "launch/commands/trial.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <sstream>
+#include <utility>
+
+#include "base/child.hpp"
+#include "base/file.hpp"
+#include "base/table.hpp"
+#include "launch/embedding.hpp"
+#include "launch/interruption.hpp"
+#include "launch/option_table.hpp"
+#include "launch/process.hpp"
+#include "launch/supervisor/run_folder.hpp"
+#include "rig/report/result_json.hpp"
+
+namespace lockstep {
+namespace {
+
+std::vector<std::string> check_arguments(const Settings& settings) {
+  std::vector<std::string> arguments{"check"};
+  for (const auto& [name, text] : settings) {
+    if (row_named(check_options(), name, "option").value.empty()) {
+      arguments.push_back(name);
+      continue;
+    }
+    std::istringstream values(text);
+    for (std::string value; std::getline(values, value, kValueSeparator);)
+      arguments.push_back(fmt::format("{}={}", name, value));
+  }
+  return arguments;
+}
+
+}  // namespace
+
+Result run_trial(const Settings& settings, const std::filesystem::path& folder) {
+  std::filesystem::remove_all(folder);
+  std::filesystem::create_directories(folder);
+  Settings all = settings;
+  all["--out"] = folder;
+  const std::filesystem::path log_file = folder / "log.txt";
+  const Descriptor log(::open(log_file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
+  // Or mpirun would spend two seconds on ending ranks that have ended.
+  ::setenv("OMPI_MCA_orte_abort_on_non_zero_status", "0", /*overwrite=*/0);
+  const pid_t child = spawn_detached(own_command(check_arguments(all)),
+                                     {{STDOUT_FILENO, log.get()}, {STDERR_FILENO, log.get()}});
+
+  // The run bounds its own waits.
+  std::optional<int> status;
+  for (bool was_told = false; !(status = wait_for_exit(child, Seconds(0.05)));) {
+    if (was_interrupted() && !std::exchange(was_told, true)) ::kill(child, SIGTERM);
+  }
+  if (was_interrupted()) throw Error(ExitCode::failed, "interrupted");
+  constexpr std::size_t kMaxTrialBytes = std::size_t{64} << 20;
+  if (std::filesystem::exists(folder / kResultName))
+    return result_from_json(read_text_file(folder / kResultName, kMaxTrialBytes));
+  throw MachineError(fmt::format("lockstep check {}: {}", describe_exit(*status),
+                                 read_text_file(log_file, kMaxTrialBytes)));
+}
+
+void require_verdict(const Result& result) {
+  if (result.verdict == Verdict::error && result.findings.empty())
+    throw Error(result.exit_code, result.error);
+}
+
+}  // namespace lockstep

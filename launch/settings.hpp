@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "rig/options.hpp"
+
+namespace lockstep {
+
+/// The options that can't go with `--input`.
+inline constexpr std::array<std::string_view, 8> kDecidedByInput{
+    "--workload",    "--batch",       "--depth",  "--vocab",
+    "--markov-rank", "--markov-sums", "--rounds", "--duration"};
+
+/// Throws UsageError for a bad value, and for options that are each fine, but not together.
+RunOptions options_from(const Settings& settings);
+
+/// Throws UsageError if the run would write a file twice, or over one that it reads.
+void check_paths(const RunOptions& options);
+
+}  // namespace lockstep

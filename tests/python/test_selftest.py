@@ -1,0 +1,91 @@
+"""Planted faults, jitter and soaks."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from support import BOTH_BACKENDS, BUILD, NATIVE, PYTHON, SMALL, failure_of, finding, run
+
+import lockstep
+
+RACES = {"flag-before-payload", "slot-reuse", "late-reset"}
+# After these the ranks are out of step, so which row stalls, and when, depends on timing.
+LOOSE = {"epoch-wrap", "frozen-epoch", "skip-round", "absent-peer", "lost-message"}
+
+
+def table_of(outcome):
+    rows = (line.split() for line in outcome.out.replace("let through", "let-through").splitlines())
+    return {row[0]: row[1:] for row in rows if len(row) == 6}
+
+
+def replays_alike(trial):
+    first = json.loads((trial / "result.json").read_bytes())["findings"][0]
+    run(NATIVE, "replay", trial, "--backend=host", "--out", trial / "again", expect=1)
+    again = json.loads((trial / "again/result.json").read_bytes())["findings"][0]
+    fields = ["check", "round"]
+    if trial.name not in LOOSE:
+        fields += ["rank", "row", "position", "tensor"]
+        fields += [] if trial.name == "unretired-block" else ["expected", "actual"]
+    assert [again.get(key) for key in fields] == [first.get(key) for key in fields], trial.name
+
+
+@BOTH_BACKENDS
+def test_every_fault_is_caught_and_its_bundle_replays_on_the_host(backend):
+    outcome = run(NATIVE, "selftest", "--backend", backend, "--out=run")
+    print(outcome.out)
+    assert "28 of 28 faults caught" in outcome.out
+    table = table_of(outcome)
+    assert table["stale-cache"] == ["caught", "oracle", "1", "3", "3"]
+    faults = {name for name, row in table.items() if row[0] == "caught"}
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(replays_alike, (Path("run/trials", name) for name in faults - RACES)))
+
+
+def test_a_fault_that_is_missed_fails_the_selftest():
+    """With a support of one, no seed changes a token."""
+    drafter = ("--drafter=drafters:Exact", "--batch=2", "--depth=2", "--vocab=100")
+    outcome = run(*PYTHON, "selftest", *drafter, "--out=run", expect=1)
+    assert table_of(outcome)["seed-skew"][0] == "MISSED"
+    assert [(one.case, one.check) for one in outcome.report.findings] == [("seed-skew", "equal")]
+
+
+def test_a_control_that_fails_ends_the_selftest():
+    drafter = ("--drafter", BUILD / "lib/libhost_drafter.so", "--drafter-option=bug=no-offset")
+    outcome = run(NATIVE, "selftest", *drafter, "--vocab=600", "--out=run", expect=1)
+    assert [one.case for one in outcome.report.findings] == ["healthy"]
+
+
+def test_a_promise_decides_what_gets_through():
+    close = run(NATIVE, "selftest", "--drafter", BUILD / "lib/libhost_drafter.so", "--vocab=600")
+    assert "4 of 4 faults caught" in close.out
+    agree = run(
+        *PYTHON, "selftest", "--drafter=drafters:CounterPerShape", "--vocab=600", "--out=run"
+    )
+    assert table_of(agree)["skip-round"][0] == "caught"
+    assert "stale-logits (the promise 'agree' lets it through)" in agree.report.data["not_checked"]
+
+
+@BOTH_BACKENDS
+def test_the_selectors_faults_also_show_on_the_gathering_link(backend):
+    link = {"host": "mpi", "cuda": "nccl"}[backend]
+    for fault, check in (("tie-own-shard", "equal"), ("lost-message", "sticky")):
+        report = failure_of(None, backend=backend, link=link, inject=f"{fault}:round=2", vocab=600)
+        assert finding(report, check).round == 2
+
+
+def test_a_fault_that_can_not_be_planted_is_refused():
+    check = (NATIVE, "check", "--backend=host", "--vocab=600", "--inject")
+    assert "rank 1 only" in run(*check, "no-shard-offset:rank=0", expect=2).message
+    assert "padding columns" in run(*check, "padded-vocab", "--workload=flat", expect=2).message
+    assert "batch of 2" in run(*check, "shape-mismatch", "--batch=1", expect=2).message
+    drafter = ("--drafter", BUILD / "lib/libhost_drafter.so")
+    assert "the built-in selector" in run(*check, "slot-reuse", *drafter, expect=2).message
+
+
+@BOTH_BACKENDS
+def test_a_jittered_soak_shares_its_time_and_passes(backend):
+    settings = {**SMALL, "workload": ["switching", "ties"], "markov_rank": 8, "backend": backend}
+    report = lockstep.check(duration=2, jitter=True, out="run", **settings)
+    for case in report.data["cases"]:
+        assert case["rounds_checked"] == case["rounds"] * len(case["variants"]) > 24
+    assert not Path("run/baseline.txt").exists()
