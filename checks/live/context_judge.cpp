@@ -41,8 +41,9 @@ void ContextJudge::take(int rank, Excerpt excerpt) {
   const std::uint64_t due = side->finished;
   const std::uint64_t first = excerpt.finished - excerpt.records.size();
   if (first > due) {
-    if (!overflow_) overflow_ = overflow_of(rank, due, first, side->spec.slots);
-    lost_until_ = std::max(lost_until_, first);
+    if (losses_.size() == 2) losses_.pop_back();
+    losses_.push_back({rank, due, first});
+    has_lost_any_ = true;
   }
   side->finished = excerpt.finished;
   for (RoundRecord& record : excerpt.records) {
@@ -60,7 +61,7 @@ void ContextJudge::defer_to(const Progress& engines) {
       std::pair(engines_.findings.size(), engines_.next_round)) {
     engines_ = engines;
   }
-  if (lost_until_ <= engines.next_round) overflow_.reset();
+  std::erase_if(losses_, [this](const Loss& loss) { return loss.end <= engines_.next_round; });
 }
 
 bool ContextJudge::ranks_agree() {
@@ -236,7 +237,7 @@ Progress ContextJudge::progress() const {
   progress.rounds_checked = std::max(progress.rounds_checked, engines_.rounds_checked);
   progress.rounds_for_oracle = std::max(progress.rounds_for_oracle, engines_.rounds_for_oracle);
   progress.next_round = std::max(progress.next_round, engines_.next_round);
-  if (!overflow_ && progress.rounds_checked > 0 && engines_.findings.empty() && lost_until_ > 0) {
+  if (has_lost_any_ && losses_.empty() && engines_.findings.empty()) {
     progress.rounds_checked = progress.next_round;  // Between them, the two judges saw them all.
   }
   if (!engines_.findings.empty()) {
@@ -244,8 +245,11 @@ Progress ContextJudge::progress() const {
     keep_earliest(all, progress.findings);
     progress.findings = std::move(all);
   }
-  if (overflow_) {
-    progress.findings.push_back(*overflow_);
+  if (!losses_.empty()) {
+    // It is added last, so that it hides no `advance` finding.
+    const auto [rank, first, end] = losses_.front();
+    progress.findings.push_back(
+        overflow_of(rank, std::max(first, engines_.next_round), end, sides_.at(rank)->spec.slots));
     std::ranges::stable_sort(progress.findings, is_earlier);
   }
   return progress;

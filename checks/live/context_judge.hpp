@@ -47,6 +47,13 @@ class ContextJudge {
     std::deque<RoundRecord> records;
   };
 
+  /// Rounds that were overwritten before this judge saw them.
+  struct Loss {
+    int rank;
+    std::uint64_t first;
+    std::uint64_t end;
+  };
+
   [[nodiscard]] bool ranks_agree();
   void judge_round(const RoundRecord& first, const RoundRecord& second);
   [[nodiscard]] Findings judge_with_inputs(const SnapshotPair& results, const SnapshotPair& inputs,
@@ -59,10 +66,8 @@ class ContextJudge {
   std::array<std::optional<Side>, 2> sides_;
   Progress progress_;
   Progress engines_;
-  /// Kept apart, so that it hides no `advance` finding. It stands unless the engine's own judge has
-  /// got as far as `lost_until_`.
-  std::optional<Finding> overflow_;
-  std::uint64_t lost_until_ = 0;
+  std::vector<Loss> losses_;  ///< The first and the latest that no judge is known to have checked.
+  bool has_lost_any_ = false;
   std::optional<Finding> differing_inputs_;
   Variety variety_;
   std::optional<std::uint64_t> last_judged_;

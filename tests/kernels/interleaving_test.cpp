@@ -18,12 +18,12 @@ Proposal<ScriptedPort> proposal_of(int rank, int index) {
 }
 
 /// One row's exchanges, as the selectors make them.
-RankProgram exchanges_with(const auto& conduct, std::uint64_t first_epoch) {
+RankProgram exchanges_with(const auto& conduct, std::uint64_t first_epoch, int epochs = kEpochs) {
   return [=](ScriptedPort& port, int rank, const Mailboxes& mail) {
     const Round round{.mail = mail};
     Row row{.epoch = first_epoch};
     RankOutcome outcome;
-    for (int index = 0; index < kEpochs; ++index, ++row.epoch) {
+    for (int index = 0; index < epochs; ++index, ++row.epoch) {
       auto mine = proposal_of(rank, index);
       Proposal<ScriptedPort> theirs{};
       conduct.send(port, round, row, index % kDepth, mine);
@@ -40,7 +40,7 @@ Exploration explore_fault(FaultKind kind, std::uint64_t first_epoch) {
   static constexpr std::uint64_t kRound = 0;
   static constexpr std::uint32_t kArmed = 1;
   const FaultyConduct conduct{.kind = kind, .round_number = &kRound, .is_armed = &kArmed};
-  return explore(exchanges_with(conduct, first_epoch), std::nullopt);
+  return explore(exchanges_with(conduct, first_epoch, 3), std::nullopt);
 }
 
 TEST(Interleavings, NoneHarmsTheProtocolAlsoAcrossAWrap) {

@@ -79,7 +79,7 @@ TEST(Manual, NamesEveryOptionWorkloadCheckAndFault) {
   expect_names(commands, check_options());
   expect_names(commands, all_workloads());
   expect_names(checks, kChecks);
-  expect_names(checks, all_faults());
+  expect_names(read_file(LOCKSTEP_SOURCE_DIR "/docs/faults.md"), all_faults());
 }
 
 }  // namespace

@@ -167,7 +167,7 @@ TEST(FailingHostPair, CallsACrashOnTheDeviceAFailureAndNotAnUnfitMachine) {
 TEST(FailingHostPair, SaysWhenAPlantedFaultChangedNothing) {
   const Outcome outcome = check(
       {"--backend", "host", "--workload", "greedy", "--vocab", "64", "--inject", "seed-skew"});
-  EXPECT_TRUE(has(outcome.out, "the planted fault (it changed no draw"));
+  EXPECT_TRUE(has(outcome.out, "the planted fault (it changed nothing"));
 }
 
 TEST(FailingHostPair, RunsNoRoundOnTensorsOfDifferentShapes) {

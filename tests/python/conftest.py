@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import shutil
 import sys
 
 import pytest
@@ -43,4 +44,8 @@ def in_a_new_folder(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    if not shutil.which(
+        "nvidia-smi"
+    ):  # Then no kernel needs the seconds that mpirun allows after a failure.
+        monkeypatch.setenv("OMPI_MCA_odls_base_sigkill_timeout", "0")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")

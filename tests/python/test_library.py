@@ -55,7 +55,8 @@ def test_a_bad_library_gets_one_message(name):
 
 def test_a_missing_library_or_another_file_gets_one_message():
     assert "No such file" in run(*CHECK, "--drafter=libgone.so", expect=2).message
-    assert "ELF" in run(*CHECK, "--drafter", __file__, expect=2).message
+    assert "ELF" in run(*CHECK, "--drafter", HERE / "discover.cmake.in", expect=2).message
+    assert "name its class too" in run(*CHECK, "--drafter", __file__, expect=2).message
     assert "that pip installs" in run(*CHECK, "--drafter=mine:Mine", expect=2).message
 
 
