@@ -16,7 +16,7 @@ constexpr std::uint64_t kInvalidRowBit = 2;
 /// A timeout names the rank that was awaited. If both ranks timed out in one row, the later one
 /// was only waiting for a peer that had given up.
 void explain_timeout(Finding& finding, const SnapshotPair& pair) {
-  const std::array timeouts{timeout_of(pair[0]), timeout_of(pair[1])};
+  const std::array timeouts{timeout_in(pair[0].find("stall")), timeout_in(pair[1].find("stall"))};
   finding.rank.reset();
   for (int rank = 0; rank < 2; ++rank) {
     const auto& own = timeouts.at(rank);
@@ -58,8 +58,7 @@ std::string Timeout::describe(int rank) const {
       is_late ? "never came" : "disagreed");
 }
 
-std::optional<Timeout> timeout_of(const Snapshot& snapshot) {
-  const auto stall = snapshot.find("stall");
+std::optional<Timeout> timeout_in(const std::optional<TensorView>& stall) {
   if (!stall || stall->spec->count() != 4 || stall->bits(0) != 1) return std::nullopt;
   return Timeout{stall->bits(1), stall->bits(2), stall->bits(3)};
 }

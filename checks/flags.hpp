@@ -21,7 +21,7 @@ struct Timeout {
 };
 
 /// From the drafter's optional `stall` note: 1 for a wait for the peer, and then a Timeout.
-std::optional<Timeout> timeout_of(const Snapshot& snapshot);
+std::optional<Timeout> timeout_in(const std::optional<TensorView>& stall);
 
 /// The check that a tensor which must be zero belongs to.
 Check check_of_flag(std::string_view tensor);

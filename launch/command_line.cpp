@@ -65,7 +65,8 @@ Settings given_settings(const CLI::App& command) {
 }
 
 /// These come first, since even a refusal is reported there.
-void read_destinations(const Settings& settings, RunOptions& options) {
+void read_destinations(const Settings& settings, RunOptions& options,
+                       const std::vector<std::string>& operands = {}) {
   const auto path = [&settings](std::string_view name) {
     const auto found = settings.find(name);
     return found == settings.end() ? std::string() : found->second;
@@ -78,6 +79,8 @@ void read_destinations(const Settings& settings, RunOptions& options) {
                          .out = path("--out")};
   options = {};
   check_paths(paths);
+  for (const auto& read : {paths.input, paths.baseline}) require_out_of_the_way(paths.out, read);
+  for (const std::string& read : operands) require_out_of_the_way(paths.out, read);
   options = {.junit = paths.junit, .out = paths.out};
 }
 
@@ -134,7 +137,7 @@ Invocation parse_command_line(std::span<char* const> arguments) {
     const CLI::App& command = *app.get_subcommands().front();
     invocation.command = &row_named(all_commands(), command.get_name(), "command");
     const Settings settings = given_settings(command);
-    read_destinations(settings, invocation.options);
+    read_destinations(settings, invocation.options, extras);
     invocation.operands = read_operands(*invocation.command, extras,
                                         arguments.subspan(std::min(dashes + 1, arguments.size())));
     read_options(settings, invocation.options);

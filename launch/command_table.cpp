@@ -38,7 +38,7 @@ std::span<const CommandInfo> all_commands() {
         {"--batch"},
         {"--depth"},
         {"--vocab", "32 to 2097152 (default: 2000, or for a --drafter the workload's)"},
-        {"--timeout", "The longest time without progress (default: 4 with a fault, else 30)"},
+        {"--timeout", "The longest time without progress (default: 30; 4 for a fault of ours)"},
         {"--prepare-timeout"},
         {"--require"},
         {"--out"},

@@ -108,6 +108,7 @@ std::span<const OptionInfo> all_options() {
        [](Given given, RunOptions& options) { options.drafter = path(given); }},
       {kWhat, "--drafter-option", "NAME=VALUE", "Passed to the drafter; it may be given again",
        [](Given given, RunOptions& options) {
+         if (given.text.empty()) return;
          options.drafter_options = list(given, assignment, kValueSeparator);
        }},
       {kWhat, "--workload", "LIST", "Of the workloads below (default: all)",

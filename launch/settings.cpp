@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <map>
 
 #include "launch/option_table.hpp"
@@ -35,6 +36,11 @@ RunOptions options_from(const Settings& settings) {
   check_combination(settings);
   if (options.drafter.empty() && !options.drafter_options.empty())
     throw UsageError("--drafter-option needs a --drafter");
+  if (options.fault && options.fault->info().is_race && !options.links.empty() &&
+      std::ranges::count(options.links, LinkKind::peer) == 0) {
+    throw UsageError(fmt::format("{} is a race on the peer link, and can't show on another",
+                                 options.fault->info().name));
+  }
   make_room_for_fault(options);
   return options;
 }
@@ -65,6 +71,19 @@ void check_paths(const RunOptions& options) {
     throw UsageError(
         fmt::format("{} would overwrite {}; choose another name", user, earlier->second));
   }
+}
+
+void require_out_of_the_way(const std::filesystem::path& out, const std::filesystem::path& read) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  if (out.empty() || !fs::exists(read, ignored)) return;
+  const fs::path within = fs::relative(read, out, ignored);
+  const bool is_run = within == "." && fs::exists(out / kResultName, ignored);
+  if (within.empty() ||
+      (!is_run && std::ranges::count(kRunSubfolders, within.begin()->native()) == 0))
+    return;
+  throw UsageError(
+      fmt::format("--out would set {} aside before it is read; choose another", read.string()));
 }
 
 }  // namespace lockstep

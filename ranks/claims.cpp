@@ -28,11 +28,11 @@ std::string Claims::to_json() const {
 
 Claims Claims::from_json(std::string_view text) {
   const Json json = Json::parse(text);
-  const auto read_backend = [](const Json& name) {
-    return value_named<BackendKind>(kBackendNames, name.get<std::string>(), "backend");
+  const auto read_backend = [](const Json& item) {
+    return value_named<BackendKind>(kBackendNames, item.get<std::string>(), "backend");
   };
-  const auto read_link = [](const Json& name) {
-    return value_named<LinkKind>(kLinkNames, name.get<std::string>(), "link");
+  const auto read_link = [](const Json& item) {
+    return value_named<LinkKind>(kLinkNames, item.get<std::string>(), "link");
   };
   return {.name = json.at("name"),
           .source = json.at("source"),

@@ -64,8 +64,8 @@ class Differ {
          .round = round});
   }
 
-  DiffReport finish(std::vector<std::string> notes) {
-    report_.notes = std::move(notes);
+  DiffReport finish(std::vector<std::string> gaps) {
+    report_.gaps = std::move(gaps);
     for (const auto& [name, role] : options_->roles) {
       if (names_seen_.contains(name) || !report_.findings.empty()) continue;
       throw UsageError(fmt::format("--role names '{}', which neither side has", name));
@@ -80,9 +80,10 @@ class Differ {
   [[nodiscard]] Role role_of(const std::string& name, DType type) const {
     if (const auto given = options_->roles.find(name); given != options_->roles.end())
       return given->second;
-    if (name == "error" || check_of_flag(name) != Check::error) return Role::zero;
-    if (name == "epoch" && is_integer(type)) return Role::advance;
-    return name == "stall" ? Role::note : Role::match;
+    const std::string_view last = std::string_view(name).substr(name.find_last_of("/.") + 1);
+    if (last == "error" || check_of_flag(last) != Check::error) return Role::zero;
+    if (last == "epoch" && is_integer(type)) return Role::advance;
+    return last == "stall" ? Role::note : Role::match;
   }
 
   static Finding mismatch(const std::string& name, std::string message) {
@@ -202,18 +203,20 @@ DiffReport diff_dumps(const std::array<fs::path, 2>& paths, const DiffOptions& o
     if (!fs::exists(path, ignored))
       throw UsageError(fmt::format("there is no file or folder {}", path.string()));
   }
+  if (fs::equivalent(paths[0], paths[1]))
+    throw UsageError("both sides are the same, so nothing could differ");
   const bool are_folders = fs::is_directory(paths[0], ignored);
   if (are_folders != fs::is_directory(paths[1], ignored))
     throw UsageError("give two files, or two folders");
   if (are_folders && options.stacked) throw UsageError("--stacked is for two files");
 
-  std::vector<std::string> notes;
-  std::array dumps{list_dump(paths[0], notes), list_dump(paths[1], notes)};
+  std::vector<std::string> gaps;
+  std::array dumps{list_dump(paths[0], gaps), list_dump(paths[1], gaps)};
   if (!are_folders && dumps[0][0][0].label != dumps[1][0][0].label)
     dumps[0][0][0].label = dumps[1][0][0].label = "";
   Differ differ(options);
   options.stacked ? diff_stacks(differ, dumps, paths) : diff_steps(differ, dumps);
-  return differ.finish(std::move(notes));
+  return differ.finish(std::move(gaps));
 }
 
 }  // namespace lockstep

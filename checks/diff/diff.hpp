@@ -22,7 +22,7 @@ struct DiffOptions {
 struct DiffReport {
   std::int64_t steps_checked = 0;
   std::set<Check> checks_run;
-  std::vector<std::string> notes;
+  std::vector<std::string> gaps;  ///< What was not compared.
   /// Those of the first step that fails, and the first that a side lacks. A step is a round.
   Findings findings;
 };

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <limits>
 #include <optional>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/number.hpp"
@@ -16,109 +17,129 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct NameParts {
-  std::optional<std::int64_t> step;
-  std::string label;
+/// A run of digits in a name, with the word before it.
+struct Numeral {
+  std::size_t word;  ///< Where that begins.
+  std::size_t first;
+  std::size_t end;
+  bool is_step;
+  bool is_rank;
+  bool is_glued;  ///< To its word, as in fp32.
 };
 
-/// Runs of digits, and runs of letters of any script.
-std::vector<std::string> words_of(const std::string& name) {
-  const auto kind_of = [](unsigned char letter) {
-    return std::isdigit(letter) != 0 ? 1 : std::isalpha(letter) != 0 || letter > 127 ? 2 : 0;
-  };
-  std::vector<std::string> words;
-  int last = 0;
-  for (const char letter : name) {
-    const int kind = kind_of(letter);
-    if (kind != 0 && kind != last) words.emplace_back();
-    if (kind != 0) words.back() += letter;
-    last = kind;
-  }
-  return words;
-}
+bool is_letter(char letter) { return std::isalpha(static_cast<unsigned char>(letter)) != 0; }
 
-/// The step is the number after a word such as "step", or else the last that is not a rank's.
-NameParts read_name(const std::string& name, bool has_step) {
+std::vector<Numeral> numerals_in(const std::string& name) {
   constexpr std::array<std::string_view, 4> kStepWords{"step", "round", "iter", "iteration"};
-  constexpr std::array<std::string_view, 3> kRankWords{"rank", "tp", "r"};
-  std::vector<std::string> words = words_of(name);
-  const auto is_number = [&words](std::size_t at) {
-    return std::isdigit(static_cast<unsigned char>(words[at][0])) != 0;
-  };
-  const auto follows = [&words](std::size_t at, const auto& list) {
-    std::string before = at == 0 ? "" : words[at - 1];
-    for (char& letter : before)
-      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-    return std::ranges::count(list, before) > 0;
-  };
-  std::optional<std::size_t> place;
-  for (std::size_t at = 0; at < words.size(); ++at) {
-    if (!is_number(at)) continue;
-    if (follows(at, kRankWords) && (words[at] == "0" || words[at] == "1") &&
-        (words[at - 1] != "r" || words.size() > 2)) {
-      words[at - 1] = words[at] = "-";
-    } else if (has_step && (!place || follows(at, kStepWords) || !follows(*place, kStepWords))) {
-      place = at;
-    }
+  constexpr std::array<std::string_view, 4> kRankWords{"rank", "tp", "gpu", "r"};
+  constexpr const char* kDigits = "0123456789";
+  std::vector<Numeral> numerals;
+  for (std::size_t first = 0; (first = name.find_first_of(kDigits, first)) != std::string::npos;) {
+    const std::size_t end = std::min(name.find_first_not_of(kDigits, first), name.size());
+    const bool is_glued = first > 0 && is_letter(name[first - 1]);
+    std::size_t start = first > 0 && !is_glued && name[first - 1] != '/' ? first - 1 : first;
+    std::string word;
+    for (; start > 0 && is_letter(name[start - 1]); --start)
+      word.insert(0, 1, static_cast<char>(std::tolower(name[start - 1])));
+    numerals.push_back({start, first, end, std::ranges::count(kStepWords, word) > 0,
+                        std::ranges::count(kRankWords, word) > 0, is_glued});
+    first = end;
   }
-  NameParts parts;
-  if (place) {
-    parts.step = parse_number<std::int64_t>(
-        words[*place], 0, std::numeric_limits<std::int64_t>::max(), "the step of " + name);
-    if (follows(*place, kStepWords)) words[*place - 1] = "-";
-    words[*place] = "-";
-  }
-  std::erase(words, "-");
-  parts.label = fmt::to_string(fmt::join(words, "_"));
-  return parts;
+  return numerals;
 }
 
-std::vector<fs::path> entries_of(const fs::path& folder) {
-  std::vector<fs::path> entries;
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(folder, error)) {
-    if (!entry.path().filename().native().starts_with('.')) entries.push_back(entry.path());
+/// The name without its step, its rank, and the separators that those leave.
+std::string label_of(std::string name, std::optional<std::size_t> step) {
+  const std::vector<Numeral> numerals = numerals_in(name);
+  for (std::size_t index = numerals.size(); index-- > 0;) {
+    const Numeral& numeral = numerals[index];
+    if (index != step && !numeral.is_rank) continue;
+    const std::size_t first = numeral.is_step || numeral.is_rank ? numeral.word : numeral.first;
+    name.erase(first, numeral.end - first);
   }
-  if (error) throw UsageError(fmt::format("cannot read {}: {}", folder.string(), error.message()));
-  std::ranges::sort(entries);
-  return entries;
+  constexpr std::string_view kSeparators = "/_-. ";
+  std::string label;
+  for (const char letter : name) {
+    const bool follows_separator =
+        label.empty() || kSeparators.find(label.back()) != std::string_view::npos;
+    if (!follows_separator || kSeparators.find(letter) == std::string_view::npos) label += letter;
+  }
+  return label.substr(0, label.find_last_not_of(kSeparators) + 1);
 }
 
-bool holds_tensors(const fs::path& file) {
+/// Which numeral is the step, in names that differ in their numerals alone.
+std::optional<std::size_t> find_step(const std::vector<std::string>& names) {
+  const std::vector<Numeral> numerals = numerals_in(names.front());
+  std::vector<std::set<std::string>> values(numerals.size());
+  for (const std::string& name : names) {
+    std::size_t index = 0;
+    for (const Numeral& numeral : numerals_in(name))
+      values[index++].insert(name.substr(numeral.first, numeral.end - numeral.first));
+  }
+  std::multimap<int, std::size_t, std::greater<>> by_likelihood;
+  for (std::size_t index = 0; index < numerals.size(); ++index) {
+    const Numeral& numeral = numerals[index];
+    const bool varies = values[index].size() > 1;
+    if (!numeral.is_rank)
+      by_likelihood.emplace(4 * numeral.is_step + 2 * varies + !numeral.is_glued, index);
+  }
+  if (by_likelihood.empty()) return std::nullopt;
+  if (by_likelihood.count(by_likelihood.begin()->first) == 1) return by_likelihood.begin()->second;
+  throw UsageError(fmt::format(
+      "it is not clear which number in '{}' is the step; put 'step' before it", names.front()));
+}
+
+/// By their names within the folder, without the extension.
+std::multimap<std::string, fs::path> tensor_files_in(const fs::path& folder) {
   constexpr std::array<std::string_view, 6> kExtensions{".safetensors", ".npy", ".npz",
                                                         ".pt",          ".pth", ".bin"};
-  return std::ranges::count(kExtensions, file.extension().native()) > 0;
+  std::multimap<std::string, fs::path> files;
+  for (const auto& entry :
+       fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink)) {
+    const fs::path& path = entry.path();
+    if (path.filename().native().starts_with('.') ||
+        std::ranges::count(kExtensions, path.extension().native()) == 0)
+      continue;
+    files.emplace(path.lexically_relative(folder).replace_extension(), path);
+  }
+  return files;
+}
+
+std::string pattern_of(std::string name) {
+  const std::vector<Numeral> numerals = numerals_in(name);
+  for (auto numeral = numerals.rbegin(); numeral != numerals.rend(); ++numeral) {
+    name.replace(numeral->first, numeral->end - numeral->first, "0");
+  }
+  return name;
 }
 
 }  // namespace
 
-Dump list_dump(const fs::path& path, std::vector<std::string>& notes) {
-  std::error_code ignored;
-  if (!fs::is_directory(path, ignored)) return {{0, {{path, read_name(path.stem(), true).label}}}};
+Dump list_dump(const fs::path& path, std::vector<std::string>& gaps) {
+  if (!fs::is_directory(path)) return {{0, {{path, label_of(path.stem(), std::nullopt)}}}};
+
+  const auto files = tensor_files_in(path);
+  std::map<std::string, std::vector<std::string>> by_pattern;
+  for (const auto& [name, file] : files) by_pattern[pattern_of(name)].push_back(name);
+  std::map<std::string, std::optional<std::size_t>> steps;
+  for (const auto& [pattern, names] : by_pattern) steps[pattern] = find_step(names);
 
   Dump dump;
-  std::vector<std::string> left_out;
-  for (const fs::path& entry : entries_of(path)) {
-    const bool is_folder = fs::is_directory(entry, ignored);
-    const auto [step, label] = read_name(is_folder ? entry.filename() : entry.stem(), true);
-    for (const fs::path& file : is_folder&& step ? entries_of(entry) : std::vector{entry}) {
-      if (step && holds_tensors(file)) {
-        dump[*step].push_back({file, is_folder ? read_name(file.stem(), false).label : label});
-      } else {
-        left_out.push_back(file.lexically_relative(path));
-      }
+  for (const auto& [name, file] : files) {
+    const auto place = steps.at(pattern_of(name));
+    if (!place) {
+      gaps.push_back(file.string() + " (its name has no step)");
+      continue;
     }
+    const Numeral numeral = numerals_in(name).at(*place);
+    const auto step = parse_number<std::int64_t>(
+        std::string_view(name).substr(numeral.first, numeral.end - numeral.first), 0,
+        std::numeric_limits<std::int64_t>::max(), "the step of " + name);
+    dump[step].push_back({file, label_of(name, place)});
   }
-  if (dump.empty()) {
-    throw UsageError(fmt::format(
-        "{} has no numbered steps, such as step_0.safetensors, 1.npz or 2.pt", path.string()));
-  }
-  if (!left_out.empty()) {
-    notes.push_back(fmt::format("{} of {} left out, as no numbered file of tensors: {}{}",
-                                counted(std::ssize(left_out), "name"), path.string(),
-                                left_out.front(), left_out.size() > 1 ? ", ..." : ""));
-  }
-  return dump;
+  if (!dump.empty()) return dump;
+  throw UsageError(fmt::format(
+      "{} has no numbered steps, such as step_0.safetensors, 1.npz or 2.pt", path.string()));
 }
 
 }  // namespace lockstep

@@ -17,8 +17,8 @@ struct DumpFile {
 /// One rank's dump: by step, its files.
 using Dump = std::map<std::int64_t, std::vector<DumpFile>>;
 
-/// A file is step 0. A folder has files, or folders of files, with their steps in their names.
-/// `notes` gets what is left out. Throws UsageError if that is everything.
-Dump list_dump(const std::filesystem::path& path, std::vector<std::string>& notes);
+/// A file is step 0. The files in a folder, at any depth, have their steps in their paths. `gaps`
+/// gets those that don't. Throws UsageError if that is all of them, or if a step is not clear.
+Dump list_dump(const std::filesystem::path& path, std::vector<std::string>& gaps);
 
 }  // namespace lockstep

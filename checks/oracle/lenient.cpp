@@ -37,11 +37,11 @@ class Standard {
   }
 
  private:
-  static Finding objection(std::string tensor, const auto& expected, const auto& actual,
-                           std::string message) {
+  static Finding objection(std::string_view tensor, const auto& expected, const auto& actual,
+                           std::string_view message) {
     return {.check = Check::oracle,
-            .message = std::move(message),
-            .tensor = std::move(tensor),
+            .message = std::string(message),
+            .tensor = std::string(tensor),
             .expected = fmt::to_string(expected),
             .actual = fmt::to_string(actual)};
   }

@@ -36,7 +36,7 @@ void take_dumps(const std::vector<std::string>& paths, const DiffOptions& option
                           .verdict = report.findings.empty() ? Verdict::pass : Verdict::fail});
   for (const Finding& finding : report.findings)
     result.findings.emplace_back(finding).case_name = "dumps";
-  result.notes = report.notes;
+  result.not_checked = report.gaps;
   for (const Check check : report.checks_run) result.mark_run(check);
   for (const CheckInfo& info : kChecks)
     result.mark_skipped(info.check, "the dumps have nothing for that");
@@ -50,6 +50,8 @@ ExitCode run_diff(const std::vector<std::string>& paths, const RunOptions& optio
     if (rings.empty()) {
       take_dumps(paths, options.diff, result);
     } else {
+      if (options.diff.stacked || !options.diff.roles.empty())
+        throw UsageError("rings have their own roles and rounds; leave --role and --stacked out");
       take_probe_report(judge_ring_files(rings), result);
       if (!result.findings.empty()) bundle_rings(rings, folder, result);
     }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/file.hpp"
 #include "base/number.hpp"
 #include "launch/commands/bare_run.hpp"
@@ -65,6 +67,12 @@ void replay(const Bundle& bundle, const fs::path& bundle_path, const RunOptions&
     say(fmt::format("{} has {} bytes.\n", new_bundle.string(), bytes_in(new_bundle)));
   }
   result = std::move(tally.result);
+  const auto skipped =
+      std::ranges::find(result.checks_skipped, bundle.findings.front().check, &SkippedCheck::check);
+  if (result.findings.empty() && skipped != result.checks_skipped.end()) {
+    throw MachineError(fmt::format("the check that failed, {}, can't run here: {}",
+                                   name_of(skipped->check), skipped->reason));
+  }
 }
 
 }  // namespace
@@ -72,13 +80,6 @@ void replay(const Bundle& bundle, const fs::path& bundle_path, const RunOptions&
 ExitCode run_replay(fs::path bundle_path, const RunOptions& options) {
   note_interruptions();
   const Bundle bundle = Bundle::read(bundle_path);
-  std::error_code ignored;
-  if (!options.out.empty() &&
-      fs::equivalent(options.out / kBundleFolderName, bundle_path, ignored)) {
-    // The reports of a refusal would move the bundle too.
-    print_error("--out is the folder of the run that is being replayed; choose another");
-    return ExitCode::bad_usage;
-  }
   return run_bare_command(options, [&](const fs::path& folder, Result& result) {
     replay(bundle, bundle_path, options, folder, result);
   });

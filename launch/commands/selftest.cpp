@@ -116,7 +116,7 @@ class Selftest {
     const std::string name(info.name);
     Settings settings{{"--inject", fault.to_text()}};
     // Several faults show only when a wait runs out.
-    if (!settings_.contains("--timeout")) settings.emplace("--timeout", "4");
+    if (is_built_in() && !settings_.contains("--timeout")) settings.emplace("--timeout", "4");
     const Result outcome = trial(name, settings);
     const std::optional<Finding> found = catch_in(outcome, fault);
     const PromiseLevel level = result_->drafter->promise.level;
@@ -141,7 +141,11 @@ class Selftest {
   [[nodiscard]] std::optional<Finding> catch_in(const Result& outcome, const Fault& fault) const {
     for (const Finding& finding : outcome.findings) {
       if (finding.round.value_or(fault.round) < fault.round) return std::nullopt;
-      if (!is_built_in()) return finding;
+      if (!is_built_in()) {
+        // Of these faults only a skipped round can make a drafter hang.
+        if (finding.check != Check::deadline || fault.kind == FaultKind::skip_round) return finding;
+        continue;
+      }
       const bool is_about_fault = finding.check != Check::deadline || finding.rank == fault.rank;
       if (is_about_fault && std::ranges::count(fault.info().caught_by, finding.check) > 0)
         return finding;

@@ -118,10 +118,12 @@ bool Shrinker::try_case(const Case& smaller, std::int64_t first_round) {
 }
 
 bool Shrinker::try_settings(const Settings& settings) {
-  for (int attempt = 0; attempt < attempts_; ++attempt) {
+  // A race that shows only now and then would make a bundle that passes by luck.
+  const int needed = attempts_ / 2 + 1;
+  for (int attempt = 0, showings = 0; showings + attempts_ - attempt >= needed; ++attempt) {
     Result result = replayer_->run(settings, attempt);
     const auto finding = replayer_->same_failure(result);
-    if (!finding) continue;
+    if (!finding || ++showings < needed) continue;
     replayer_->keep_bundle(bundle_, result);
     settings_ = settings;
     result_ = std::move(result);

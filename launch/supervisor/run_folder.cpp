@@ -10,9 +10,9 @@
 #include <array>
 #include <cerrno>
 #include <ctime>
+#include <fstream>
 
 #include "base/file.hpp"
-#include "rig/bundle/bundle.hpp"
 #include "rig/gate/baseline.hpp"
 #include "rig/report/junit.hpp"
 #include "rig/report/result_json.hpp"
@@ -37,6 +37,12 @@ void require_own_result(const fs::path& result) {
 /// An earlier run's files all get the same number.
 void set_earlier_run_aside(const fs::path& folder) {
   if (is_taken(folder / kResultName)) require_own_result(folder / kResultName);
+  for (const std::string_view name : kRunSubfolders) {
+    if (!is_taken(folder / name) || is_taken(folder / kResultName)) continue;
+    throw UsageError(
+        fmt::format("{} is not of a Lockstep run, and is in the way; choose another --out",
+                    (folder / name).string()));
+  }
   const std::array<fs::path, 6> names{kResultName,       kSummaryName, kBaselineFileName,
                                       kBundleFolderName, kRingsName,   kTrialsName};
   int number = 1;
@@ -82,8 +88,18 @@ fs::path write_result(const fs::path& folder, const Result& result) {
 }
 
 void write_junit(const fs::path& file, const Result& result) {
+  if (file.empty()) return;
+  if (std::error_code ignored; fs::is_regular_file(file, ignored)) {
+    char first = '<';
+    std::ifstream(file) >> first;
+    if (first != '<') {
+      throw UsageError(
+          fmt::format("{} is not a JUnit report, and would be overwritten; choose another --junit",
+                      file.string()));
+    }
+  }
   // The trip through JSON mends any text that is not UTF-8.
-  if (!file.empty()) replace_file(file, to_junit(result_from_json(to_json(result))));
+  replace_file(file, to_junit(result_from_json(to_json(result))));
 }
 
 void discard_run_folder(const fs::path& folder) {

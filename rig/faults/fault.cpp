@@ -53,7 +53,7 @@ void make_room_for_fault(RunOptions& options) {
   if (!options.fault) return;
   const FaultInfo& info = options.fault->info();
   if (info.kind == FaultKind::epoch_wrap && !options.as_given.contains("--start-epoch")) {
-    options.start_epoch = kSignedTagWrap - 2 * kMaxDepth;
+    options.start_epoch = kSignedTagWrap - std::uint64_t{2} * kMaxDepth;
   }
   if (!options.workloads.empty() || !options.input.empty()) return;
   options.workloads = {std::string(info.workload)};

@@ -50,7 +50,7 @@ std::span<const FaultInfo> all_faults() {
        {oracle}, Victims::either, "cached"},
       {FaultKind::no_shard_offset, "no-shard-offset",
        "rank 1's ids lack its offset",
-       {oracle, valid}, Victims::rank_1},
+       {oracle, valid}, Victims::rank_1, "sorted"},
       {FaultKind::padding_row, "padding-row",
        "the rank takes rows that are not live, and hold NaN, for live",
        {error, sticky}, Victims::either, "padding-rows"},

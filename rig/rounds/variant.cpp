@@ -36,9 +36,15 @@ ProbeOptions prepare_shapes(const Setting& setting, Drafter& drafter, const Case
   return options;
 }
 
-/// A peer that has hung will not come to compare records, so the supervisor must know.
-void show_timeout(Pulse& pulse, const Snapshot& last) {
-  const auto timeout = timeout_of(last);
+/// A peer that has hung will not come to compare records, so the supervisor must know. Without a
+/// slot the note is read where it lives, which must be on the host.
+void show_timeout(Pulse& pulse, const Layout& layout, const std::byte* slot) {
+  const Layout::Entry* stall = layout.find("stall");
+  if (stall == nullptr) return;
+  const Watch& watch = stall->watch;
+  const auto* data =
+      slot == nullptr ? static_cast<const std::byte*>(watch.data) : slot + stall->offset;
+  const auto timeout = timeout_in(TensorView{&watch.spec, {data, watch.spec.bytes()}});
   if (!timeout || pulse.has_timed_out) return;
   pulse.timeout[0] = timeout->row;
   pulse.timeout[1] = timeout->awaited;
@@ -136,13 +142,14 @@ Window Variant::run(std::int64_t first, std::int64_t end) {
     for (std::int64_t round = first; round < end && !pulse.aborted(); ++round) {
       pulse.enter(Phase::submit, round);
       setting_->saboteur.submit(round, rounds_[case_->shape_of(round)]);
+      // The host may take longer over the rest of the window than the watchdog waits.
+      if (!waiting) show_timeout(pulse, layout(case_->shape_of(round)), nullptr);
     }
     pulse.enter(Phase::drain, end - 1);
     drain();
   }
   std::vector<std::byte> mine = probe_.collect(first, end - first);
-  show_timeout(
-      pulse, {&probe_.layout(case_->shape_of(end - 1)), std::span(mine).last(probe_.slot_bytes())});
+  show_timeout(pulse, layout(case_->shape_of(end - 1)), &mine[mine.size() - probe_.slot_bytes()]);
   return with_peers(std::move(mine));
 }
 

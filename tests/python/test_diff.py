@@ -81,16 +81,22 @@ def test_it_says_when_only_nan_payloads_or_signed_zeros_differ():
     assert "F64 [2] on rank 0 and F64 [3]" in message_of(np.zeros(2), np.zeros(3))
 
 
-@pytest.mark.parametrize(
-    "name",
-    ["{}.npz", "step{}_rank{}.npz", "tp2-round_{:04}-layer3.npz"],
-    ids=["bare", "rank", "busy"],
-)
+NAMES = [
+    "{}",
+    "step{}_rank{}",
+    "tp2-round_{:04}-layer3",
+    "dump_{}_tp{}_pp0",
+    "{}_gpu{}_fp32",
+    "{}_rank0{}",
+]
+
+
+@pytest.mark.parametrize("name", NAMES, ids=map(str, range(len(NAMES))))
 def test_step_10_comes_after_step_9(name):
     def change(rank, step, tensors):
         tensors["q"][1, 2] += rank * (step >= 9)
 
-    found = finding(run(*write_steps(12, change, name), expect=1).report, "equal")
+    found = finding(run(*write_steps(12, change, name + ".npz"), expect=1).report, "equal")
     assert (found.round, found.tensor, found.expected, found.actual) == (9, "q", 9, 10)
 
 
@@ -111,13 +117,13 @@ def test_usual_names_have_roles_and_options_outrank_them():
 def test_a_missing_step_or_tensor_is_named():
     diff = write_steps(6, lambda rank, step, tensors: (rank, step) == (0, 4) and tensors.pop("q"))
     Path("rank1/step_2.npz").unlink()
-    Path("rank1/notes.txt").touch()
+    Path("rank1/final.npz").touch()
     outcome = run(*diff, expect=1)
     assert [(one.round, one.message) for one in outcome.report.findings] == [
         (2, "step 2 is missing on rank 1"),
         (4, "the tensor 'q' is missing on rank 0"),
     ]
-    assert "notes.txt" in outcome.out
+    assert "rank1/final.npz (its name has no step)" in outcome.report.data["not_checked"]
 
 
 def test_a_step_may_be_several_files_or_a_folder():
@@ -129,6 +135,29 @@ def test_a_step_may_be_several_files_or_a_folder():
             np.save(f"b/{step}/{name}.npy", [step + ((name, step) == ("ids", 2))])
     found = finding(run(*DIFF, "a", "b", expect=1).report, "equal")
     assert (found.round, found.tensor) == (2, "ids")
+
+
+def test_tensors_keep_their_roles_in_nested_files_of_a_step():
+    for rank, step, layer in np.ndindex(2, 3, 2):
+        Path(f"r{rank}/{step}/layer{layer}").mkdir(parents=True)
+        np.savez(
+            f"r{rank}/{step}/layer{layer}/state.npz", error=np.array([(step, layer) == (2, 1)])
+        )
+    found = finding(run(*DIFF, "r0", "r1", expect=1).report, "error")
+    assert (found.round, found.tensor) == (2, "layer1/state/error")
+
+
+def test_it_refuses_to_guess_a_step_or_to_harm_a_file():
+    diff = write_steps(2, name="{0}_{0}.npz")
+    assert "not clear which number" in run(*diff, expect=2).message
+    assert "nothing could differ" in run(*DIFF, "rank0", "./rank0", expect=2).message
+    before = Path("rank0/0_0.npz").read_bytes()
+    assert "not a JUnit report" in run(*diff, "--junit=rank0/0_0.npz", expect=2).message
+    assert Path("rank0/0_0.npz").read_bytes() == before
+    Path("bundle").mkdir()
+    assert "in the way" in run(*diff, "--out=.", expect=2).message
+    Path("rank0").rename("run/bundle")
+    assert "aside before it is read" in run(*DIFF, "run/bundle", "rank1", expect=2).message
 
 
 def test_saved_outputs_are_stacked_steps():
@@ -159,12 +188,13 @@ def test_bad_files_are_refused_and_never_crash():
     whole = Path("good.npz").read_bytes()
     Path("cut.npz").write_bytes(whole[:-30])
     Path("empty").mkdir()
+    Path("void").mkdir()
     for operands, words in (
-        (("objects.npy", "objects.npy"), "not one of plain numbers"),
+        (("objects.npy", "good.npz"), "not one of plain numbers"),
         (("cut.npz", "good.npz"), "cut.npz: the archive is cut short"),
         (("gone.npz", "good.npz"), "no file or folder gone.npz"),
         (("empty", "good.npz"), "two files, or two folders"),
-        (("empty", "empty"), "no numbered steps"),
+        (("empty", "void"), "no numbered steps"),
         (("good.npz",), "both ranks' dumps"),
     ):
         assert words in run(*DIFF, *operands, expect=2).message
@@ -172,10 +202,10 @@ def test_bad_files_are_refused_and_never_crash():
     for at in range(len(whole)):
         Path("bad.npz").write_bytes(whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :])
         done = subprocess.run(
-            [NATIVE, "diff", "bad.npz", "bad.npz"], capture_output=True, timeout=20
+            [NATIVE, "diff", "bad.npz", "good.npz"], capture_output=True, timeout=20
         )
         statuses.add(done.returncode)
-    assert statuses == {0, 2}
+    assert {0, 2} <= statuses <= {0, 1, 2}
 
 
 class Trap:

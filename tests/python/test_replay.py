@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import BUILD, HERE, NATIVE, finding, run
+from support import BUILD, HERE, NATIVE, PYTHON, finding, run
 from test_probe import selecting_pair
 
 import lockstep
@@ -64,8 +64,16 @@ def test_a_mended_drafter_passes_and_no_library_is_loaded_unasked():
     assert (
         finding(run(*REPLAY, "first", "--drafter=libmine.so", expect=1).report, "oracle").rank == 1
     )
-    mended = run(*REPLAY, "first", "--drafter=libmine.so", "--drafter-option=mended=1", "--tries=2")
+    mended = run(*REPLAY, "first", "--drafter=libmine.so", "--drafter-option", "", "--tries=2")
     assert "It showed in 0 of 2 tries" in mended.out
+
+
+def test_a_replay_that_can_not_run_the_failed_check_is_no_pass():
+    run(
+        *CHECK, "--drafter", HOST_DRAFTER, "--drafter-option=bug=no-offset", "--vocab=600", expect=1
+    )
+    weaker = ("replay", "first", "--drafter=drafters:CounterPerShape", "--tries=1")
+    assert "can't run here" in run(*PYTHON, *weaker, expect=3).message
 
 
 def test_a_bundle_holds_its_input_file_up_to_the_bad_window():
@@ -145,5 +153,5 @@ def test_a_bad_bundle_is_refused(name):
 
 def test_replay_leaves_its_bundle_where_it_is():
     shutil.copytree(HERE.parent / "samples/bundle-1", "run/bundle")
-    assert "choose another" in run(*REPLAY, "run", expect=2).message
+    assert "choose another" in run(*REPLAY, "run/bundle", expect=2).message
     assert Path("run/bundle/bundle.json").exists()

@@ -1,6 +1,7 @@
 """Planted faults, jitter and soaks."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -18,15 +19,18 @@ def table_of(outcome):
     return {row[0]: row[1:] for row in rows if len(row) == 6}
 
 
-def replays_alike(trial):
-    first = json.loads((trial / "result.json").read_bytes())["findings"][0]
+def replays_alike(name, check):
+    def essence(folder):
+        findings = json.loads((folder / "result.json").read_bytes())["findings"]
+        if name in LOOSE:
+            return [one["round"] for one in findings if one["check"] == check]
+        fields = ["check", "round", "rank", "row", "position", "tensor"]
+        fields += [] if name == "unretired-block" else ["expected", "actual"]  # It counts blocks.
+        return [findings[0].get(key) for key in fields]
+
+    trial = Path("run/trials", name)
     run(NATIVE, "replay", trial, "--backend=host", "--out", trial / "again", expect=1)
-    again = json.loads((trial / "again/result.json").read_bytes())["findings"][0]
-    fields = ["check", "round"]
-    if trial.name not in LOOSE:
-        fields += ["rank", "row", "position", "tensor"]
-        fields += [] if trial.name == "unretired-block" else ["expected", "actual"]
-    assert [again.get(key) for key in fields] == [first.get(key) for key in fields], trial.name
+    return essence(trial / "again") == essence(trial)
 
 
 @BOTH_BACKENDS
@@ -36,9 +40,12 @@ def test_every_fault_is_caught_and_its_bundle_replays_on_the_host(backend):
     assert "28 of 28 faults caught" in outcome.out
     table = table_of(outcome)
     assert table["stale-cache"] == ["caught", "oracle", "1", "3", "3"]
-    faults = {name for name, row in table.items() if row[0] == "caught"}
-    with ThreadPoolExecutor(3) as pool:
-        list(pool.map(replays_alike, (Path("run/trials", name) for name in faults - RACES)))
+    checks = {
+        name: row[1] for name, row in table.items() if row[0] == "caught" and name not in RACES
+    }
+    with ThreadPoolExecutor(min(os.cpu_count(), 6)) as pool:
+        alike = dict(zip(checks, pool.map(replays_alike, checks, checks.values()), strict=True))
+    assert alike == dict.fromkeys(checks, True)
 
 
 def test_a_fault_that_is_missed_fails_the_selftest():
@@ -77,6 +84,7 @@ def test_a_fault_that_can_not_be_planted_is_refused():
     check = (NATIVE, "check", "--backend=host", "--vocab=600", "--inject")
     assert "rank 1 only" in run(*check, "no-shard-offset:rank=0", expect=2).message
     assert "padding columns" in run(*check, "padded-vocab", "--workload=flat", expect=2).message
+    assert "the peer link" in run(*check, "slot-reuse", "--link=mpi", expect=2).message
     assert "batch of 2" in run(*check, "shape-mismatch", "--batch=1", expect=2).message
     drafter = ("--drafter", BUILD / "lib/libhost_drafter.so")
     assert "the built-in selector" in run(*check, "slot-reuse", *drafter, expect=2).message
