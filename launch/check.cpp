@@ -4,6 +4,7 @@
 
 #include "launch/console.hpp"
 #include "launch/embedding.hpp"
+#include "launch/supervisor/run_folder.hpp"
 #include "ranks/plugin/plugin_drafter.hpp"
 #include "rig/agreement.hpp"
 #include "rig/bundle/bundle.hpp"
@@ -46,7 +47,7 @@ class Narrator final : public RunListener {
     if (session_->supervisor.run_folder.empty()) return;
     try {
       for (const RoundState& state : around)
-        state.write(session_->supervisor.run_folder / kBundleFolderName);
+        state.write(bundle_folder_in(session_->supervisor.run_folder));
     } catch (const UsageError& error) {
       say(fmt::format("note: the bundle lacks the ranks' state: {}\n", error.what()));
     }

@@ -79,8 +79,7 @@ void read_destinations(const Settings& settings, RunOptions& options,
                          .out = path("--out")};
   options = {};
   check_paths(paths);
-  for (const auto& read : {paths.input, paths.baseline}) require_out_of_the_way(paths.out, read);
-  for (const std::string& read : operands) require_out_of_the_way(paths.out, read);
+  for (const std::string& operand : operands) require_out_of_the_way(paths, operand);
   options = {.junit = paths.junit, .out = paths.out};
 }
 

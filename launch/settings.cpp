@@ -73,17 +73,29 @@ void check_paths(const RunOptions& options) {
   }
 }
 
-void require_out_of_the_way(const std::filesystem::path& out, const std::filesystem::path& read) {
+void require_out_of_the_way(const RunOptions& options, const std::filesystem::path& operand) {
   namespace fs = std::filesystem;
-  std::error_code ignored;
-  if (out.empty() || !fs::exists(read, ignored)) return;
-  const fs::path within = fs::relative(read, out, ignored);
-  const bool is_run = within == "." && fs::exists(out / kResultName, ignored);
-  if (within.empty() ||
-      (!is_run && std::ranges::count(kRunSubfolders, within.begin()->native()) == 0))
-    return;
-  throw UsageError(
-      fmt::format("--out would set {} aside before it is read; choose another", read.string()));
+  const auto is_within = [](const fs::path& inner, const fs::path& outer) {
+    std::error_code error;
+    if (!fs::exists(inner, error) || !fs::exists(outer, error)) return false;
+    const fs::path way = fs::relative(inner, outer, error);
+    return !way.empty() && *way.begin() != "..";
+  };
+  if (is_within(options.junit, operand) && options.junit.extension() != ".xml") {
+    throw UsageError(
+        fmt::format("--junit would overwrite {}; choose another name", options.junit.string()));
+  }
+  if (options.out.empty()) return;
+  const auto holds_operand = [&](std::string_view name) {
+    return is_within(operand, options.out / name);
+  };
+  const bool is_the_run =
+      is_within(operand, options.out) && is_within(options.out / kResultName, operand);
+  if (is_the_run || is_within(operand, bundle_folder_in(options.out)) ||
+      std::ranges::any_of(kRunSubfolders, holds_operand)) {
+    throw UsageError(fmt::format("--out would set {} aside before it is read; choose another",
+                                 operand.string()));
+  }
 }
 
 }  // namespace lockstep

@@ -18,7 +18,7 @@ RunOptions options_from(const Settings& settings);
 /// Throws UsageError if the run would write a file twice, or over one that it reads.
 void check_paths(const RunOptions& options);
 
-/// Throws UsageError if a new run in `out` would move something that it reads.
-void require_out_of_the_way(const std::filesystem::path& out, const std::filesystem::path& read);
+/// Throws UsageError if the run would move or overwrite a file or folder that its command reads.
+void require_out_of_the_way(const RunOptions& options, const std::filesystem::path& operand);
 
 }  // namespace lockstep

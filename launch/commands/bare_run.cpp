@@ -7,7 +7,7 @@
 namespace lockstep {
 
 ExitCode run_bare_command(const RunOptions& options, const BareCommand& command) {
-  const RunFolder folder = open_run_folder(options.out);
+  const RunFolder folder = open_run_folder(options.out, kRunSubfolders);
   write_junit(options.junit, Result{});
   Result result;
   try {

@@ -10,6 +10,7 @@
 #include "launch/commands/shrinker.hpp"
 #include "launch/commands/trial.hpp"
 #include "launch/interruption.hpp"
+#include "launch/supervisor/run_folder.hpp"
 
 namespace lockstep {
 namespace {
@@ -54,7 +55,7 @@ void replay(const Bundle& bundle, const fs::path& bundle_path, const RunOptions&
   const Replayer replayer(bundle, bundle_path, given, scratch.path() / "trial");
   say("The bundle has:\n" + describe_findings({bundle.findings.front()}));
 
-  const fs::path new_bundle = folder / kBundleFolderName;
+  const fs::path new_bundle = bundle_folder_in(folder);
   Tally tally = try_replaying(replayer, options.tries, new_bundle);
   say(fmt::format(
       "It showed in {} of {} {}{}.\n", tally.showings, tally.tries,

@@ -1,6 +1,7 @@
 #include "launch/commands/ring_verdict.hpp"
 
 #include "launch/embedding.hpp"
+#include "launch/supervisor/run_folder.hpp"
 #include "rig/bundle/bundle.hpp"
 #include "rig/bundle/engine_bundle.hpp"
 #include "rig/coverage.hpp"
@@ -35,7 +36,7 @@ void take_probe_report(const ProbeReport& report, Result& result) {
 
 void bundle_rings(const std::vector<std::filesystem::path>& rings,
                   const std::filesystem::path& folder, Result& result) {
-  const std::filesystem::path bundle = folder / kBundleFolderName;
+  const std::filesystem::path bundle = bundle_folder_in(folder);
   try {
     if (write_engine_bundle(bundle, rings, result)) result.replay = replay_command(bundle, result);
   } catch (const std::exception& error) {

@@ -7,10 +7,9 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <ctime>
-#include <fstream>
+#include <vector>
 
 #include "base/file.hpp"
 #include "rig/gate/baseline.hpp"
@@ -34,17 +33,29 @@ void require_own_result(const fs::path& result) {
                   result.string()));
 }
 
+/// A bundle has the ranks' state before it has its manifest.
+bool is_free_or_a_bundle(const fs::path& path) {
+  std::error_code error;
+  if (!is_taken(path) || fs::exists(path / Bundle::kManifestName, error)) return true;
+  const auto is_state = [](const fs::directory_entry& entry) {
+    return entry.path().filename() == "rank0" || entry.path().filename() == "rank1";
+  };
+  const fs::directory_iterator entries(path, error);
+  return !error && std::ranges::all_of(entries, is_state);
+}
+
 /// An earlier run's files all get the same number.
-void set_earlier_run_aside(const fs::path& folder) {
+void set_earlier_run_aside(const fs::path& folder, std::span<const std::string_view> subfolders) {
   if (is_taken(folder / kResultName)) require_own_result(folder / kResultName);
-  for (const std::string_view name : kRunSubfolders) {
+  std::vector<fs::path> names{kResultName, kSummaryName, kBaselineFileName,
+                              bundle_folder_in(folder).filename()};
+  for (const std::string_view name : subfolders) {
+    names.emplace_back(name);
     if (!is_taken(folder / name) || is_taken(folder / kResultName)) continue;
     throw UsageError(
         fmt::format("{} is not of a Lockstep run, and is in the way; choose another --out",
                     (folder / name).string()));
   }
-  const std::array<fs::path, 6> names{kResultName,       kSummaryName, kBaselineFileName,
-                                      kBundleFolderName, kRingsName,   kTrialsName};
   int number = 1;
   const auto aside = [&](const fs::path& name) {
     return folder / fmt::format("{}.{}{}", name.stem().string(), number, name.extension().string());
@@ -57,7 +68,7 @@ void set_earlier_run_aside(const fs::path& folder) {
 
 }  // namespace
 
-RunFolder open_run_folder(const fs::path& out) {
+RunFolder open_run_folder(const fs::path& out, std::span<const std::string_view> subfolders) {
   fs::path folder = out;
   if (folder.empty()) {
     folder = fmt::format("lockstep-runs/{:%Y%m%d-%H%M%S}-{}", fmt::localtime(std::time(nullptr)),
@@ -72,13 +83,18 @@ RunFolder open_run_folder(const fs::path& out) {
       throw UsageError(
           fmt::format("another run is using {}; choose another --out", folder.string()));
     }
-    set_earlier_run_aside(folder);
+    set_earlier_run_aside(folder, subfolders);
   } catch (const fs::filesystem_error& error) {
     throw UsageError(fmt::format("cannot use the folder {}: {}; choose another with --out",
                                  folder.string(), error.code().message()));
   }
   write_result(folder, Result{});
   return {folder, std::move(lock)};
+}
+
+fs::path bundle_folder_in(const fs::path& folder) {
+  const fs::path usual = folder / kBundleFolderName;
+  return is_free_or_a_bundle(usual) ? usual : folder / "lockstep-bundle";
 }
 
 fs::path write_result(const fs::path& folder, const Result& result) {
@@ -88,18 +104,8 @@ fs::path write_result(const fs::path& folder, const Result& result) {
 }
 
 void write_junit(const fs::path& file, const Result& result) {
-  if (file.empty()) return;
-  if (std::error_code ignored; fs::is_regular_file(file, ignored)) {
-    char first = '<';
-    std::ifstream(file) >> first;
-    if (first != '<') {
-      throw UsageError(
-          fmt::format("{} is not a JUnit report, and would be overwritten; choose another --junit",
-                      file.string()));
-    }
-  }
   // The trip through JSON mends any text that is not UTF-8.
-  replace_file(file, to_junit(result_from_json(to_json(result))));
+  if (!file.empty()) replace_file(file, to_junit(result_from_json(to_json(result))));
 }
 
 void discard_run_folder(const fs::path& folder) {

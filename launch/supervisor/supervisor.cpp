@@ -96,7 +96,7 @@ class Supervisor {
 
   /// The peer's supervisor must go on hearing from us, however long large inputs take to write.
   void store_bundle(Result& result) {
-    const fs::path bundle = folder_ / kBundleFolderName;
+    const fs::path bundle = bundle_folder_in(folder_);
     auto writing = std::async(std::launch::async, write_check_bundle, bundle, *options_, result);
     while (writing.wait_for(Seconds(0.1)) != std::future_status::ready) peer_.trade(rank_.poll({}));
     try {

@@ -152,12 +152,12 @@ def test_it_refuses_to_guess_a_step_or_to_harm_a_file():
     assert "not clear which number" in run(*diff, expect=2).message
     assert "nothing could differ" in run(*DIFF, "rank0", "./rank0", expect=2).message
     before = Path("rank0/0_0.npz").read_bytes()
-    assert "not a JUnit report" in run(*diff, "--junit=rank0/0_0.npz", expect=2).message
+    assert "would overwrite" in run(*diff, "--junit=rank0/0_0.npz", expect=2).message
     assert Path("rank0/0_0.npz").read_bytes() == before
-    Path("bundle").mkdir()
+    Path("trials").mkdir()
     assert "in the way" in run(*diff, "--out=.", expect=2).message
-    Path("rank0").rename("run/bundle")
-    assert "aside before it is read" in run(*DIFF, "run/bundle", "rank1", expect=2).message
+    Path("rank0").rename("run/rings")
+    assert "aside before it is read" in run(*DIFF, "run/rings", "rank1", expect=2).message
 
 
 def test_saved_outputs_are_stacked_steps():

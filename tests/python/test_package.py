@@ -57,7 +57,11 @@ def test_pip_installs_from_a_git_url(tmp_path, monkeypatch):
     git = ("git", "-C", clone, "-c", "user.name=Test", "-c", "user.email=test@example.invalid")
     for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
         run(*git, *step)
-    settings = (f"cmake.define.LOCKSTEP_CUDA={has_gpu()}", "cmake.define.LOCKSTEP_WERROR=ON")
+    settings = (
+        f"cmake.define.LOCKSTEP_CUDA={has_gpu()}",
+        "cmake.define.LOCKSTEP_WERROR=ON",
+        "cmake.define.CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG",  # Unoptimised, it builds much sooner.
+    )
     offline = ("--no-build-isolation", "--no-deps", "--no-index")
     pip = (sys.executable, "-m", "pip", "install", *offline, "--target", site)
     run(*pip, *(f"--config-settings={one}" for one in settings), f"git+{clone.as_uri()}")

@@ -155,3 +155,15 @@ def test_replay_leaves_its_bundle_where_it_is():
     shutil.copytree(HERE.parent / "samples/bundle-1", "run/bundle")
     assert "choose another" in run(*REPLAY, "run/bundle", expect=2).message
     assert Path("run/bundle/bundle.json").exists()
+
+
+def test_a_check_leaves_the_users_own_folders_alone():
+    for name in ("bundle", "rings", "trials"):
+        Path(name).mkdir()
+        Path(name, "mine").write_text(name)
+    check = (NATIVE, "check", "--backend=host", "--vocab=600", "--inject=seed-skew", "--out=.")
+    for _ in range(2):
+        assert "lockstep-bundle" in run(*check, expect=1).out
+    for name in ("bundle", "rings", "trials"):
+        assert [file.read_text() for file in Path(name).iterdir()] == [name]
+    assert Path("lockstep-bundle.1/bundle.json").exists()

@@ -51,7 +51,7 @@ def test_every_fault_is_caught_and_its_bundle_replays_on_the_host(backend):
 def test_a_fault_that_is_missed_fails_the_selftest():
     """With a support of one, no seed changes a token."""
     drafter = ("--drafter=drafters:Exact", "--batch=2", "--depth=2", "--vocab=100")
-    outcome = run(*PYTHON, "selftest", *drafter, "--out=run", expect=1)
+    outcome = run(*PYTHON, "selftest", *drafter, "--timeout=6", "--out=run", expect=1)
     assert table_of(outcome)["seed-skew"][0] == "MISSED"
     assert [(one.case, one.check) for one in outcome.report.findings] == [("seed-skew", "equal")]
 
@@ -63,11 +63,9 @@ def test_a_control_that_fails_ends_the_selftest():
 
 
 def test_a_promise_decides_what_gets_through():
-    close = run(NATIVE, "selftest", "--drafter", BUILD / "lib/libhost_drafter.so", "--vocab=600")
-    assert "4 of 4 faults caught" in close.out
-    agree = run(
-        *PYTHON, "selftest", "--drafter=drafters:CounterPerShape", "--vocab=600", "--out=run"
-    )
+    selftest = ("selftest", "--vocab=600", "--timeout=6", "--drafter")
+    assert "4 of 4 faults caught" in run(NATIVE, *selftest, BUILD / "lib/libhost_drafter.so").out
+    agree = run(*PYTHON, *selftest, "drafters:CounterPerShape", "--out=run")
     assert table_of(agree)["skip-round"][0] == "caught"
     assert "stale-logits (the promise 'agree' lets it through)" in agree.report.data["not_checked"]
 

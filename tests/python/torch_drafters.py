@@ -82,3 +82,6 @@ class Raises(lockstep.TorchDrafter):
         if context.rank == 0:
             torch.zeros(2) @ torch.zeros(3)
         dist.all_reduce(torch.zeros(1))
+
+    def run(self, round):
+        raise AssertionError("set-up has failed")
