@@ -37,7 +37,12 @@ def _write_safetensors(source: Path, target: Path, lone_name: str) -> None:
         raise Error("reading it needs PyTorch") from None
     try:
         saved = torch.load(source, "cpu", weights_only=True, mmap=zipfile.is_zipfile(source))
-    except pickle.UnpicklingError:
+    except pickle.UnpicklingError as error:
+        if "zipfile format" in str(error):
+            raise Error(
+                f"PyTorch {torch.__version__} loads only its zip format as weights; save it again"
+                " without _use_new_zipfile_serialization=False"
+            ) from None
         raise Error(
             "it is damaged, or holds objects that only running its code could load"
         ) from None

@@ -1,5 +1,6 @@
 """`lockstep diff` on files that the real libraries have written."""
 
+import pickle
 import resource
 import subprocess
 from pathlib import Path
@@ -220,13 +221,20 @@ def test_torch_files_go_through_the_python_package_as_weights_only():
     base = torch.arange(12.0).reshape(3, 4)
     torch.save({"layers": [{"w": base.T.bfloat16()}], "step": 3, "note": "text"}, "a.pt")
     saved = {"layers": [{"w": (base.T + (base.T == 6)).bfloat16()}], "step": 3}
-    torch.save(saved, "b.pt", _use_new_zipfile_serialization=False)
+    torch.save(saved, "b.pt")
+    torch.save(saved, "old.pt", _use_new_zipfile_serialization=False)
     torch.save({"x": Trap()}, "trap.pt")
     torch.save(torch.randn(2, 64), "logits.pt")
     assert (
         "layers.0.w[2, 1] is 6 on rank 0 and 7"
         in run(*PYTHON, "diff", "a.pt", "b.pt", expect=1).out
     )
+    try:
+        torch.load("old.pt", weights_only=True)
+    except pickle.UnpicklingError:
+        assert "only its zip format" in run(*PYTHON, "diff", "b.pt", "old.pt", expect=2).message
+    else:
+        assert "PASS" in run(*PYTHON, "diff", "b.pt", "old.pt").out
     assert "that pip installs" in run(*DIFF, "a.pt", "b.pt", expect=2).message
     assert "running its code" in run(*PYTHON, "diff", "a.pt", "trap.pt", expect=2).message
     assert not Path("sprung").exists()

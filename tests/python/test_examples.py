@@ -24,7 +24,8 @@ def test_host_drafter():
     library = BUILD / "lib/libhost_drafter.so"
     assert "oracle" in lockstep.check(library, vocab=1000).data["checks_run"]
     found = finding(failure_of(library, options={"bug": "no-offset"}, **SMALL), "oracle")
-    assert (found.rank, found.round, found.tensor) == (1, 0, "ids")
+    assert (found.rank, found.tensor) == (1, "ids")
+    return found
 
 
 def test_numpy_drafter():
@@ -91,7 +92,8 @@ def check_sharded_head(model, backend):
     assert found.round >= 5
     assert found.tensor in ("draws", "hidden")
     found = finding(run(*command, "--bug=no-offset", expect=1, env=env).report, "oracle")
-    assert (found.rank, found.round, found.tensor) == (1, 0, "ids")
+    assert (found.rank, found.tensor) == (1, "ids")
+    return found
 
 
 @pytest.mark.torch
@@ -107,10 +109,14 @@ def test_sharded_head_with_made_up_weights(backend):
     tokenizer.save_pretrained("model")
     config = transformers.GPT2Config(vocab_size=1001, n_embd=32, n_layer=1, n_head=2)
     transformers.GPT2LMHeadModel(config).save_pretrained("model")
-    check_sharded_head("model", backend)
+    assert check_sharded_head("model", backend).round == 0
 
 
 @pytest.mark.model
 @pytest.mark.torch
 def test_sharded_head_with_a_real_model():
-    check_sharded_head(os.environ["LOCKSTEP_TEST_MODEL"], "host")
+    model = os.environ["LOCKSTEP_TEST_MODEL"]
+    lost_offset = check_sharded_head(model, "host")
+    if model == "HuggingFaceTB/SmolLM2-135M-Instruct":
+        # Until then the 32 best tokens are all in rank 0's half of the vocabulary.
+        assert (lost_offset.round, lost_offset.expected) == (4, 31129)
