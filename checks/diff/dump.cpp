@@ -106,9 +106,10 @@ std::multimap<std::string, fs::path> tensor_files_in(const fs::path& folder) {
 }
 
 std::string pattern_of(std::string name) {
-  const std::vector<Numeral> numerals = numerals_in(name);
-  for (auto numeral = numerals.rbegin(); numeral != numerals.rend(); ++numeral) {
-    name.replace(numeral->first, numeral->end - numeral->first, "0");
+  std::vector<Numeral> numerals = numerals_in(name);
+  std::ranges::reverse(numerals);  // A replacement moves what follows it.
+  for (const Numeral& numeral : numerals) {
+    name.replace(numeral.first, numeral.end - numeral.first, "0");
   }
   return name;
 }

@@ -1,5 +1,6 @@
 """Lockstep as its users install it, used away from the checkout."""
 
+import os
 import re
 import shutil
 import sys
@@ -47,6 +48,7 @@ def test_the_debian_package_runs_its_check():
     assert Path("root/usr/lib/cmake/lockstep/lockstep-config.cmake").exists()
 
 
+@pytest.mark.skipif("LOCKSTEP_TEST_ONE_BUILD" in os.environ, reason="it builds everything again")
 def test_pip_installs_from_a_git_url(tmp_path, monkeypatch):
     """Without a GPU this is also the test of a build without the CUDA toolkit."""
     pytest.importorskip("scikit_build_core")
@@ -57,11 +59,7 @@ def test_pip_installs_from_a_git_url(tmp_path, monkeypatch):
     git = ("git", "-C", clone, "-c", "user.name=Test", "-c", "user.email=test@example.invalid")
     for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
         run(*git, *step)
-    settings = (
-        f"cmake.define.LOCKSTEP_CUDA={has_gpu()}",
-        "cmake.define.LOCKSTEP_WERROR=ON",
-        "cmake.define.CMAKE_CXX_FLAGS_RELEASE=-DNDEBUG",  # Unoptimised, it builds much sooner.
-    )
+    settings = (f"cmake.define.LOCKSTEP_CUDA={has_gpu()}", "cmake.define.LOCKSTEP_WERROR=ON")
     offline = ("--no-build-isolation", "--no-deps", "--no-index")
     pip = (sys.executable, "-m", "pip", "install", *offline, "--target", site)
     run(*pip, *(f"--config-settings={one}" for one in settings), f"git+{clone.as_uri()}")
