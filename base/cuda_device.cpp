@@ -56,6 +56,15 @@ int CudaDevice::attribute(cudaDeviceAttr which) const {
   return value;
 }
 
+Detour::Detour(int ordinal) : ordinal_(ordinal) {
+  LOCKSTEP_CUDA(cudaGetDevice(&engines_));
+  LOCKSTEP_CUDA(cudaSetDevice(ordinal));
+}
+
+Detour::~Detour() {
+  if (engines_ != ordinal_) cudaSetDevice(engines_);
+}
+
 Gpu identify_gpu(int ordinal) {
   cudaDeviceProp properties{};
   LOCKSTEP_CUDA(cudaGetDeviceProperties(&properties, ordinal));

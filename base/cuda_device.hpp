@@ -31,6 +31,19 @@ class CudaDevice final : public Device {
   cudaStream_t stream_ = nullptr;
 };
 
+/// Makes a GPU current for a while, in an engine that has its own.
+class Detour {
+ public:
+  explicit Detour(int ordinal);
+  Detour(const Detour&) = delete;
+  Detour& operator=(const Detour&) = delete;
+  ~Detour();
+
+ private:
+  int ordinal_;
+  int engines_ = 0;
+};
+
 inline cudaStream_t cuda_stream(const Device& device) {
   return static_cast<cudaStream_t>(device.stream());
 }

@@ -18,6 +18,9 @@ class MappedFile {
   explicit MappedFile(const std::filesystem::path& path);
 
   [[nodiscard]] std::span<const std::byte> bytes() const { return {data_.get(), size_}; }
+  [[nodiscard]] std::string_view text() const {
+    return {reinterpret_cast<const char*>(data_.get()), size_};
+  }
 
  private:
   std::shared_ptr<const std::byte> data_;

@@ -1,17 +1,18 @@
 lockstep_library(checks
-  SOURCES draft.cpp equal.cpp finding.cpp finding_text.cpp flags.cpp history.cpp json.cpp judge.cpp
-          promise.cpp valid.cpp variety.cpp
+  SOURCES draft.cpp drain_log.cpp equal.cpp finding.cpp finding_text.cpp flags.cpp history.cpp
+          json.cpp judge.cpp promise.cpp valid.cpp variety.cpp
           diff/diff.cpp diff/difference.cpp diff/dump.cpp diff/step.cpp
           oracle/blame.cpp oracle/compare.cpp oracle/draw_test.cpp oracle/lenient.cpp
           oracle/oracle.cpp oracle/rules.cpp oracle/scorer.cpp
           probe/from_c.cpp probe/probe.cpp probe/record_host.cpp probe/snapshot.cpp probe/watch.cpp
           live/context_judge.cpp live/context_spec.cpp live/excerpt.cpp live/kept_inputs.cpp
-          live/live_probe.cpp live/probe_report.cpp live/ring_folder.cpp live/ring_image.cpp
-          live/site_host.cpp
+          live/live_probe.cpp live/probe_events.cpp live/probe_report.cpp live/ring_folder.cpp
+          live/ring_image.cpp live/site_host.cpp
+          timing/marker.cpp timing/round_timer.cpp
   WITH_CUDA live/site_gpu.cpp probe/record_gpu.cu
   WITHOUT_CUDA no_cuda.cpp
   USES lockstep::base)
 
-lockstep_shared_library(probe lockstep live/c_api.cpp lockstep::checks)
+lockstep_shared_library(probe lockstep "live/c_api.cpp;timing/c_api.cpp" lockstep::checks)
 set_target_properties(lockstep_probe PROPERTIES SOVERSION 1)
 target_link_libraries(lockstep_probe INTERFACE lockstep::drafter)

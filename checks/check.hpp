@@ -40,7 +40,7 @@ inline constexpr std::array<CheckInfo, 12> kChecks{{
     {Check::inputs, "inputs", "the ranks have different options, builds, shapes or input files"},
     {Check::link, "link", "data sent through the link before the run did not arrive whole"},
     {Check::deadline, "deadline", "a rank hung or vanished"},
-    {Check::quiet, "quiet", "never: it needs CUDA calls to be traced, and is listed as skipped"},
+    {Check::quiet, "quiet", "a round allocated, loaded, synchronised, or escaped the capture"},
     {Check::baseline, "baseline",
      "outputs differ between modes, links or splits, or from a recorded run"},
 }};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -8,8 +9,15 @@
 
 #include "base/tensor.hpp"
 #include "checks/check.hpp"
+#include "checks/draft.hpp"
 
 namespace lockstep {
+
+/// What stood at a finding's row and position.
+struct DisputedPicks {
+  std::array<Pick, 2> ranks;
+  std::optional<Pick> oracle;  ///< Empty where the scores are invalid.
+};
 
 /// A check that failed. A string that does not apply is empty.
 struct Finding {
@@ -24,6 +32,7 @@ struct Finding {
   std::string tensor;
   std::string expected;
   std::string actual;
+  std::optional<DisputedPicks> outputs;  ///< For the first of a round that has a position.
 };
 
 using Findings = std::vector<Finding>;

@@ -1,5 +1,8 @@
 #include "checks/json.hpp"
 
+#include <cmath>
+#include <cstdlib>
+
 namespace lockstep {
 namespace {
 
@@ -7,6 +10,24 @@ namespace {
 Json number_or_text(const std::string& text) {
   Json number = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   return number.is_number() && number.dump() == text ? number : Json(text);
+}
+
+Json write_pick(const Pick& pick) {
+  // A double holds a float's every bit, and JSON has no NaN or infinity.
+  const auto write_q = [](double q) {
+    return std::isfinite(q) ? Json(q) : Json(std::to_string(q));
+  };
+  return {{"token", pick.token},
+          {"error", pick.error},
+          {"ids", pick.ids},
+          {"q", list_of(pick.q, write_q)}};
+}
+
+Pick read_pick(const Json& json) {
+  const auto read_q = [](const Json& q) {
+    return q.is_string() ? std::strtof(q.get<std::string>().c_str(), nullptr) : q.get<float>();
+  };
+  return {json.at("error"), json.at("ids"), items_of(json.at("q"), read_q), json.at("token")};
 }
 
 }  // namespace
@@ -26,6 +47,10 @@ Json write_finding(const Finding& finding) {
   if (!finding.tensor.empty()) json["tensor"] = finding.tensor;
   if (!finding.expected.empty()) json["expected"] = number_or_text(finding.expected);
   if (!finding.actual.empty()) json["actual"] = number_or_text(finding.actual);
+  if (const auto& outputs = finding.outputs) {
+    json["outputs"] = {{"ranks", list_of(outputs->ranks, write_pick)},
+                       {"oracle", outputs->oracle ? write_pick(*outputs->oracle) : Json()}};
+  }
   return json;
 }
 
@@ -48,6 +73,12 @@ Finding read_finding(const Json& json) {
   number("round", finding.round);
   number("row", finding.row);
   number("position", finding.position);
+  if (const auto outputs = json.find("outputs"); outputs != json.end()) {
+    const Json& ranks = outputs->at("ranks");
+    finding.outputs = DisputedPicks{{read_pick(ranks.at(0)), read_pick(ranks.at(1))}};
+    if (!outputs->at("oracle").is_null())
+      finding.outputs->oracle = read_pick(outputs->at("oracle"));
+  }
   return finding;
 }
 

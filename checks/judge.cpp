@@ -74,6 +74,37 @@ void consult_lenient_oracle(const Oracle& oracle, const RoundInputs& inputs,
   keep_earliest(findings, verdicts);
 }
 
+/// Below `exact` the oracle goes on from rank 0's token, since its own may differ with good reason.
+std::optional<Pick> lenient_pick(const Oracle& oracle, const RoundInputs& inputs,
+                                 const Draft& draft, int row, int position) {
+  if (row >= inputs.live_rows || find_invalidity(inputs.rows[row], oracle.vocab_size()))
+    return std::nullopt;
+  const std::int64_t previous =
+      position == 0 ? inputs.rows[row].anchor : draft.at(row, position - 1).token;
+  if (previous < 0 || previous >= oracle.vocab_size()) return std::nullopt;
+  const std::vector<float> scores = oracle.scorer().scores(inputs, row, position, previous);
+  if (find_invalidity(scores)) return std::nullopt;
+  return pick_from(scores, inputs.rows[row].temperature, draw_at(inputs, row, position),
+                   oracle.promise());
+}
+
+void attach_outputs(const Oracle& oracle, const RoundInputs& inputs,
+                    const std::optional<Answer>& answer, const Observation& observation,
+                    Finding& finding) {
+  const auto first = Draft::in(observation.pair[0]);
+  const int row = *finding.row;
+  const int position = *finding.position;
+  if (!first || row >= first->rows() || position >= first->depth()) return;
+  DisputedPicks& outputs = finding.outputs.emplace(
+      DisputedPicks{{first->at(row, position), Draft::in(observation.pair[1])->at(row, position)}});
+  if (answer) {
+    outputs.oracle = expected_pick(*answer, row, position, was_sticky(observation, row),
+                                   oracle.promise().support);
+  } else if (oracle.promise().level != PromiseLevel::agree) {
+    outputs.oracle = lenient_pick(oracle, inputs, *first, row, position);
+  }
+}
+
 }  // namespace
 
 const Observation* baseline_for(const std::vector<Observation>& observations, std::size_t index,
@@ -132,6 +163,13 @@ Findings judge_round(const Oracle& oracle, const RoundInputs& inputs, std::int64
       finding.variant = observation.variant;
     }
     keep_earliest(all, findings);
+  }
+  const auto placed = std::ranges::find_if(
+      all, [](const Finding& finding) { return finding.row && finding.position; });
+  if (placed != all.end()) {
+    attach_outputs(oracle, inputs, answer,
+                   *std::ranges::find(observations, placed->variant, &Observation::variant),
+                   *placed);
   }
   return all;
 }

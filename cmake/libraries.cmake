@@ -53,11 +53,11 @@ function(lockstep_library name)
   endif()
 endfunction()
 
-# lockstep_shared_library(NAME FILE SOURCE USES) adds lockstep::NAME as libFILE.so. It shows only
+# lockstep_shared_library(NAME FILE SOURCES USES) adds lockstep::NAME as libFILE.so. It shows only
 # its C functions, so its CUDA runtime and its C++ can't clash with an engine's.
-function(lockstep_shared_library name file source uses)
+function(lockstep_shared_library name file sources uses)
   set(target lockstep_${name})
-  add_library(${target} SHARED ${source})
+  add_library(${target} SHARED ${sources})
   add_library(lockstep::${name} ALIAS ${target})
   target_link_libraries(${target} PRIVATE ${uses})
   target_link_options(${target} PRIVATE LINKER:--as-needed LINKER:--no-undefined

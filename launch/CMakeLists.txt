@@ -1,17 +1,23 @@
 lockstep_library(launch
   SOURCES check.cpp command_line.cpp command_table.cpp config_file.cpp console.cpp embedding.cpp
           flat_toml.cpp interruption.cpp mpirun.cpp option_table.cpp process.cpp program.cpp
-          session.cpp settings.cpp
+          recording.cpp session.cpp settings.cpp
           commands/bare_run.cpp commands/diff.cpp commands/replay.cpp commands/replayer.cpp
           commands/ring_verdict.cpp commands/selftest.cpp commands/shrinker.cpp commands/trial.cpp
+          commands/report.cpp
           exec/engine.cpp exec/exec.cpp exec/ring_watch.cpp exec/shared_gpu.cpp
           mps/clients.cpp mps/guardian.cpp mps/private_mps.cpp
           supervisor/peer_line.cpp supervisor/rank_process.cpp supervisor/run_folder.cpp
           supervisor/supervisor.cpp supervisor/watchdog.cpp
   USES lockstep::rig CLI11::CLI11)
 
+# No round runs through this code, and optimising it further only makes the build slow.
+target_compile_options(lockstep_launch PRIVATE $<$<CONFIG:Release>:-O1>)
+
 add_executable(lockstep main.cpp)
 target_link_libraries(lockstep PRIVATE lockstep::launch)
+# A drafter's own events go to its rank's recorder.
+target_link_options(lockstep PRIVATE "LINKER:--export-dynamic-symbol=lockstep_events_*")
 add_executable(lockstep::lockstep ALIAS lockstep)
 
 add_library(lockstep_host_id MODULE exec/host_id.c)

@@ -5,6 +5,7 @@
 #include "launch/console.hpp"
 #include "launch/embedding.hpp"
 #include "launch/supervisor/run_folder.hpp"
+#include "lockstep/events.hpp"
 #include "ranks/plugin/plugin_drafter.hpp"
 #include "rig/agreement.hpp"
 #include "rig/bundle/bundle.hpp"
@@ -80,7 +81,7 @@ class Narrator final : public RunListener {
 void run_cases(const Session& session, const Matrix& matrix, const DrafterFactory& make_drafter,
                Narrator& narrator) {
   CheckRun run(session.options, matrix, session.result, narrator);
-  run.run(session.pair, session.backend, make_drafter);
+  run.run(session.pair, session.backend, make_drafter, session.folder);
   if (matrix.drafter.promise.deterministic && !session.options.duration)
     session.supervisor.offer_baseline(run.signatures().to_text());
 }
@@ -91,9 +92,14 @@ Terms skipped_in(const Matrix& matrix) {
   return {{"the cases that the drafter skips", names.empty() ? "none" : names.substr(1)}};
 }
 
+Plugin load_plugin(const RunOptions& options) {
+  const events::Phase phase("load", "run", {{"drafter", options.drafter}});
+  return Plugin(plugin_request(options));
+}
+
 void check_plugin(const Session& session, Narrator& narrator) {
   session.pair.pulse().enter(Phase::prepare);
-  const Plugin plugin(plugin_request(session.options));
+  const Plugin plugin = load_plugin(session.options);
   const Matrix matrix = keep_supported(session.matrix, [&plugin](const lockstep_case& terms) {
     return plugin.why_unsupported(terms);
   });

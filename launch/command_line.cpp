@@ -78,8 +78,7 @@ void read_destinations(const Settings& settings, RunOptions& options,
                          .save = path("--save"),
                          .out = path("--out")};
   options = {};
-  check_paths(paths);
-  for (const std::string& operand : operands) require_out_of_the_way(paths, operand);
+  check_paths(paths, operands);
   options = {.junit = paths.junit, .out = paths.out};
 }
 

@@ -4,6 +4,7 @@
 
 #include "launch/commands/diff.hpp"
 #include "launch/commands/replay.hpp"
+#include "launch/commands/report.hpp"
 #include "launch/commands/selftest.hpp"
 #include "launch/exec/exec.hpp"
 #include "launch/option_table.hpp"
@@ -33,6 +34,7 @@ std::span<const CommandInfo> all_commands() {
        {{"--backend"},
         {"--mps"},
         {"--no-clusters"},
+        {"--no-cupti"},
         {"--drafter", "Plant the faults that need no access to its code around this drafter"},
         {"--drafter-option"},
         {"--batch"},
@@ -58,6 +60,7 @@ std::span<const CommandInfo> all_commands() {
         {"--mode", "Of graph and eager (default: the bundle's)"},
         {"--mps"},
         {"--timeout", "The longest time without progress (default: the bundle's)"},
+        {"--no-cupti"},
         {"--out", "For result.json and the new bundle (default: a new folder in lockstep-runs/)"},
         {"--junit"}},
        [](Operands operands, const RunOptions& options) {
@@ -70,6 +73,15 @@ std::span<const CommandInfo> all_commands() {
        2,
        {{"--role"}, {"--stacked"}, {"--out"}, {"--junit"}},
        run_diff},
+      {"report",
+       "Merge a run's events into tables, a Perfetto trace and one HTML page",
+       "RUN",
+       1,
+       1,
+       {{"--request"}, {"--run-id"}, {"--csv"}},
+       [](Operands operands, const RunOptions& options) {
+         return run_report(operands[0], options);
+       }},
       {"exec",
        "Run an engine's own two ranks, also on one GPU, and judge its probes",
        "-- COMMAND...",
@@ -78,6 +90,8 @@ std::span<const CommandInfo> all_commands() {
        {{"--mps", "auto (the default: a private daemon if there is one GPU), on or off"},
         {"--timeout", "The longest time between the rounds that probes record (default: 30)"},
         {"--prepare-timeout", "The same before the first, and once they are closed (default: 300)"},
+        {"--profile", "Start with a marker, so that the engine's timers time every decode round"},
+        {"--no-events"},
         {"--require"},
         {"--out"},
         {"--junit"}},

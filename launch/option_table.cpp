@@ -73,6 +73,7 @@ std::pair<std::string, Role> named_role(Given given) {
 constexpr std::string_view kWhere = "Where to run";
 constexpr std::string_view kWhat = "What to run";
 constexpr std::string_view kHow = "How to check";
+constexpr std::string_view kObserve = "What to record";
 constexpr std::string_view kOutput = "Output";
 constexpr std::string_view kOther = "Options";  // Not of `check`, and last.
 
@@ -181,6 +182,15 @@ std::span<const OptionInfo> all_options() {
        "Exit 3 unless the run has these: cuda, mps, two-gpus, or a check",
        [](Given given, RunOptions& options) { options.required = list(given, requirement); }},
 
+      {kObserve, "--profile", "", "Time each round, which then synchronises, into rankN.jsonl",
+       [](Given, RunOptions& options) { options.profile = true; }},
+      {kObserve, "--trace-kernels", "", "Add each kernel's start and end to the events, by CUPTI",
+       [](Given, RunOptions& options) { options.trace_kernels = true; }},
+      {kObserve, "--no-events", "", "Write no events",
+       [](Given, RunOptions& options) { options.events = false; }},
+      {kObserve, "--no-cupti", "", "Leave CUPTI to a profiler, and so skip the check `quiet`",
+       [](Given, RunOptions& options) { options.cupti = false; }},
+
       {kOutput, "--out", "DIR", "For result.json (default: a new folder in lockstep-runs/)",
        [](Given given, RunOptions& options) { options.out = path(given); }},
       {kOutput, "--junit", "FILE", "Write a JUnit XML report",
@@ -201,6 +211,13 @@ std::span<const OptionInfo> all_options() {
        }},
       {kOther, "--stacked", "", "The first axis of the two files' tensors is their steps",
        [](Given, RunOptions& options) { options.diff.stacked = true; }},
+      {kOther, "--request", "ID",
+       "Whose timeline to show (default: the one that failed or hung, or else the slowest)",
+       [](Given given, RunOptions& options) { options.request = given.text; }},
+      {kOther, "--run-id", "ID", "In a folder that has several (default: the newest)",
+       [](Given given, RunOptions& options) { options.run_id = given.text; }},
+      {kOther, "--csv", "FILE", "Write the time by stage as CSV",
+       [](Given given, RunOptions& options) { options.csv = path(given); }},
   };
   return table;
 }

@@ -2,6 +2,8 @@
 
 #include "launch/embedding.hpp"
 #include "launch/mps/private_mps.hpp"
+#include "launch/recording.hpp"
+#include "lockstep/events.hpp"
 #include "rig/agreement.hpp"
 #include "rig/placement.hpp"
 
@@ -28,6 +30,7 @@ void provide_mps(const Pair& pair, const RunOptions& options, const Placement& p
 std::unique_ptr<Backend> start_backend(const Pair& pair, const RunOptions& options,
                                        const GpuCensus& census, const Claims& drafter,
                                        SupervisorLine& supervisor, Result& result) {
+  const events::Phase phase("set-up", "run");
   const auto by_rank = share_census(pair, census);
   const Placement placement = place_ranks(options, by_rank, drafter);
   result.backend = name_of(placement.backend);
@@ -60,7 +63,9 @@ Result run_session(const Job& job, const RunOptions& options, SupervisorLine& su
                    const Command& command) {
   Result result;
   if (options.mps == MpsUse::off) avoid_mps();
+  const std::int64_t began = unix_nanoseconds();
   const Claims drafter = claims_of_drafter(options, supervisor.pulse());
+  const std::int64_t described = unix_nanoseconds();
   result.drafter = drafter;
   const GpuCensus census = may_use_gpu(options, drafter) ? take_gpu_census() : GpuCensus{};
   supervisor.pulse().beat();
@@ -70,12 +75,16 @@ Result run_session(const Job& job, const RunOptions& options, SupervisorLine& su
   {
     const Pair pair(supervisor.pulse());
     for (const std::string& file : mpi_segment_files()) supervisor.remove_afterwards(file);
+    const RankRecording recording(pair, options, supervisor);
+    events::emit_span("start-up", "run", began, unix_nanoseconds());
+    if (!options.drafter.empty()) events::emit_span("describe", "run", began, described);
     result.mark_run(Check::inputs);
     if (auto disagreement = check_agreement(pair, terms)) {
       result.findings.push_back(*disagreement);
     } else {
       const auto backend = start_backend(pair, options, census, drafter, supervisor, result);
-      command({job, options, matrix, pair, *backend, supervisor, result});
+      emit_environment(result, pair.rank());
+      command({job, options, matrix, pair, *backend, supervisor, result, recording.folder()});
     }
     supervisor.pulse().enter(Phase::teardown);
     supervisor.report(result);

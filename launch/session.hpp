@@ -18,7 +18,8 @@ struct Session {
   const Pair& pair;
   Backend& backend;
   SupervisorLine& supervisor;
-  Result& result;  ///< It has the setting.
+  Result& result;                       ///< It has the setting.
+  const std::filesystem::path& folder;  ///< The run's, on this rank's host.
 };
 
 /// What a command does on each rank. It fills in the result's cases and findings.

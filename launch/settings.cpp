@@ -12,6 +12,8 @@
 namespace lockstep {
 namespace {
 
+namespace fs = std::filesystem;
+
 void check_combination(const Settings& settings) {
   const auto refuse_both = [&settings](std::string_view first, std::string_view second,
                                        std::string_view reason) {
@@ -23,30 +25,23 @@ void check_combination(const Settings& settings) {
   for (const std::string_view name : {"--baseline", "--save"})
     refuse_both(name, "--duration", ", whose rounds vary in number");
   refuse_both("--jitter", "--no-jitter", "");
+  for (const std::string_view name : {"--no-events", "--no-cupti"})
+    refuse_both(name, "--trace-kernels", "");
 }
 
-}  // namespace
-
-RunOptions options_from(const Settings& settings) {
-  RunOptions options{.as_given = settings};
-  for (const OptionInfo& info : all_options()) {
-    if (const auto found = settings.find(info.name); found != settings.end())
-      info.read({info.name, found->second}, options);
-  }
-  check_combination(settings);
-  if (options.drafter.empty() && !options.drafter_options.empty())
-    throw UsageError("--drafter-option needs a --drafter");
-  if (options.fault && options.fault->info().is_race && !options.links.empty() &&
-      std::ranges::count(options.links, LinkKind::peer) == 0) {
-    throw UsageError(fmt::format("{} is a race on the peer link, and can't show on another",
-                                 options.fault->info().name));
-  }
-  make_room_for_fault(options);
-  return options;
+bool is_within(const fs::path& inner, const fs::path& outer) {
+  std::error_code error;
+  if (!fs::exists(inner, error) || !fs::exists(outer, error)) return false;
+  const fs::path way = fs::relative(inner, outer, error);
+  return !way.empty() && *way.begin() != "..";
 }
 
-void check_paths(const RunOptions& options) {
-  namespace fs = std::filesystem;
+[[noreturn]] void refuse_setting_aside(const fs::path& read) {
+  throw UsageError(
+      fmt::format("--out would set {} aside before it is read; choose another", read.string()));
+}
+
+void require_distinct_files(const RunOptions& options) {
   std::error_code ignored;
   const auto within = [](const fs::path& folder, const char* name) {
     return folder.empty() ? folder : folder / name;
@@ -73,14 +68,7 @@ void check_paths(const RunOptions& options) {
   }
 }
 
-void require_out_of_the_way(const RunOptions& options, const std::filesystem::path& operand) {
-  namespace fs = std::filesystem;
-  const auto is_within = [](const fs::path& inner, const fs::path& outer) {
-    std::error_code error;
-    if (!fs::exists(inner, error) || !fs::exists(outer, error)) return false;
-    const fs::path way = fs::relative(inner, outer, error);
-    return !way.empty() && *way.begin() != "..";
-  };
+void require_out_of_the_way(const RunOptions& options, const fs::path& operand) {
   if (is_within(options.junit, operand) && options.junit.extension() != ".xml") {
     throw UsageError(
         fmt::format("--junit would overwrite {}; choose another name", options.junit.string()));
@@ -93,8 +81,36 @@ void require_out_of_the_way(const RunOptions& options, const std::filesystem::pa
       is_within(operand, options.out) && is_within(options.out / kResultName, operand);
   if (is_the_run || is_within(operand, bundle_folder_in(options.out)) ||
       std::ranges::any_of(kRunSubfolders, holds_operand)) {
-    throw UsageError(fmt::format("--out would set {} aside before it is read; choose another",
-                                 operand.string()));
+    refuse_setting_aside(operand);
+  }
+}
+
+}  // namespace
+
+RunOptions options_from(const Settings& settings) {
+  RunOptions options{.as_given = settings};
+  for (const OptionInfo& info : all_options()) {
+    if (const auto found = settings.find(info.name); found != settings.end())
+      info.read({info.name, found->second}, options);
+  }
+  check_combination(settings);
+  if (options.drafter.empty() && !options.drafter_options.empty())
+    throw UsageError("--drafter-option needs a --drafter");
+  if (options.fault && options.fault->info().is_race && !options.links.empty() &&
+      std::ranges::count(options.links, LinkKind::peer) == 0) {
+    throw UsageError(fmt::format("{} is a race on the peer link, and can't show on another",
+                                 options.fault->info().name));
+  }
+  make_room_for_fault(options);
+  return options;
+}
+
+void check_paths(const RunOptions& options, const std::vector<std::string>& operands) {
+  require_distinct_files(options);
+  for (const std::string& operand : operands) require_out_of_the_way(options, operand);
+  if (options.out.empty()) return;
+  for (const fs::path& file : {options.input, options.baseline, fs::path(options.drafter)}) {
+    if (is_within(file, bundle_folder_in(options.out))) refuse_setting_aside(file);
   }
 }
 

@@ -15,10 +15,8 @@ inline constexpr std::array<std::string_view, 8> kDecidedByInput{
 /// Throws UsageError for a bad value, and for options that are each fine, but not together.
 RunOptions options_from(const Settings& settings);
 
-/// Throws UsageError if the run would write a file twice, or over one that it reads.
-void check_paths(const RunOptions& options);
-
-/// Throws UsageError if the run would move or overwrite a file or folder that its command reads.
-void require_out_of_the_way(const RunOptions& options, const std::filesystem::path& operand);
+/// Throws UsageError if the run would write a file twice, or move or overwrite what it reads: by
+/// its options, or as one of its command's `operands`.
+void check_paths(const RunOptions& options, const std::vector<std::string>& operands);
 
 }  // namespace lockstep

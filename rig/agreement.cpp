@@ -75,6 +75,7 @@ Terms terms_of(const RunOptions& options, const Matrix& matrix) {
       {"--baseline", matrix.recorded
                          ? fingerprint_text(fingerprint(std::as_bytes(std::span(recorded))))
                          : "absent"},
+      {"--profile", options.profile ? "given" : "absent"},
       {"--require", text_of(options.required)},
       {"--save", options.save.empty() ? "absent" : "given"},
   };

@@ -7,6 +7,7 @@
 #include <iterator>
 #include <utility>
 
+#include "lockstep/events.hpp"
 #include "ranks/link_test.hpp"
 #include "rig/coverage.hpp"
 #include "rig/gate/comparison.hpp"
@@ -61,7 +62,9 @@ CheckRun::CheckRun(const RunOptions& options, const Matrix& matrix, Result& resu
   }
 }
 
-void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& make_drafter) {
+void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& make_drafter,
+                   const std::filesystem::path& folder) {
+  Instruments instruments(*options_, pair, backend, folder, *result_);
   Setting setting{.options = *options_,
                   .pair = pair,
                   .backend = backend,
@@ -69,7 +72,8 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
                   .drafter = matrix_->drafter,
                   .make_drafter = make_drafter,
                   .false_alarm_rate = kFalseAlarmRate / static_cast<double>(matrix_->cases.size()),
-                  .saboteur = Saboteur(options_->fault, options_->jitter_of(pair.rank()))};
+                  .saboteur = Saboteur(options_->fault, options_->jitter_of(pair.rank())),
+                  .instruments = instruments};
   auto links = connect_links(*options_, backend, result_->notes, matrix_->drafter);
   for (auto& link : links) {
     link = setting.saboteur.wrap(std::move(link), backend.device());
@@ -90,12 +94,14 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
   for (std::size_t index = 0; can_go_on && index < matrix_->cases.size(); ++index) {
     can_go_on = run_case(setting, matrix_->cases[index], result_->cases[index]);
   }
+  instruments.finish(*result_);
   if (matrix_->recorded) {
     std::ranges::copy(find_dropped_cases(*matrix_->recorded, *matrix_),
                       std::back_inserter(result_->findings));
   }
   enforce_requirements(*options_, *result_);
   pair.pulse().enter(Phase::teardown);
+  const events::Phase teardown("teardown", "run");
   setting.saboteur.before_teardown();
   if (const std::string gap = variety_.gap(); !gap.empty() && !options_->drafter.empty())
     result_->not_checked.push_back(gap);
@@ -106,8 +112,11 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
 
 bool CheckRun::links_work(const Setting& setting) {
   for (Link* link : setting.links) {
+    events::Phase phase("link-test", "run", {{"link", std::string(name_of(link->kind()))}});
     auto finding = test_link(setting.pair, setting.backend, *link, options_->patience());
-    if (finding) result_->findings.push_back(*finding);
+    if (!finding) continue;
+    phase.fail();
+    result_->findings.push_back(*finding);
   }
   result_->mark_run(Check::link);
   return result_->findings.empty();

@@ -37,8 +37,9 @@ class CheckRun {
   /// `result` has the setting so far, and gets all else but the verdict.
   CheckRun(const RunOptions& options, const Matrix& matrix, Result& result, RunListener& listener);
 
-  /// Both ranks call it together, and end with the same findings.
-  void run(const Pair& pair, Backend& backend, const DrafterFactory& make_drafter);
+  /// Both ranks call it together, and end with the same findings. `folder` is for their timings.
+  void run(const Pair& pair, Backend& backend, const DrafterFactory& make_drafter,
+           const std::filesystem::path& folder);
 
   /// Of the cases that have ended.
   [[nodiscard]] const Baseline& signatures() const { return signatures_; }

@@ -25,7 +25,6 @@ std::string why_lacking(const std::string& required, const Result& result) {
 }  // namespace
 
 void note_gaps(const Matrix& matrix, Result& result) {
-  result.mark_skipped(Check::quiet, "CUDA calls are not traced");
   const Promise& promise = matrix.drafter.promise;
   if (promise.level == PromiseLevel::agree) {
     for (const Check check : {Check::valid, Check::oracle}) {

@@ -3,10 +3,15 @@
 
 #include <stdexcept>
 
+#include "rig/faults/loud_calls.hpp"
 #include "rig/rounds/feed_job.hpp"
 
 namespace lockstep {
 
 Feeder gpu_feeder() { throw std::logic_error("this build has no CUDA"); }
+Work work_on_stray_stream(int /*ordinal*/) { throw std::logic_error("this build has no CUDA"); }
+void synchronise_stream(const Device& /*device*/) {
+  throw std::logic_error("this build has no CUDA");
+}
 
 }  // namespace lockstep

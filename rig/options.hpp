@@ -79,6 +79,11 @@ struct RunOptions {
   std::vector<std::string> required;
   std::filesystem::path baseline;
 
+  bool events = true;
+  bool profile = false;
+  bool cupti = true;
+  bool trace_kernels = false;
+
   std::filesystem::path junit;
   std::filesystem::path save;
   std::filesystem::path out;
@@ -87,6 +92,11 @@ struct RunOptions {
   bool shrink = false;
   int tries = 5;
   DiffOptions diff;
+
+  // For `report`.
+  std::string request;
+  std::string run_id;
+  std::filesystem::path csv;
 
   /// The words that all of the above were read from, for a bundle.
   Settings as_given;

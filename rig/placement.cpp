@@ -18,6 +18,7 @@ std::string_view needs_gpu(const RunOptions& options, const Claims& drafter) {
   if (!drafter.runs_on(BackendKind::host)) return "the drafter";
   if (options.backend == BackendKind::cuda) return "--backend cuda";
   if (names_link(options, LinkKind::nccl)) return "--link nccl";
+  if (options.fault && options.fault->info().needs_cuda_calls()) return options.fault->info().name;
   return options.mps == MpsUse::on ? "--mps on" : "";
 }
 

@@ -27,12 +27,12 @@ endfunction()
 
 # One process, no GPU.
 lockstep_test_program(unit_tests
-  base/safetensors_test.cpp base/tensor_test.cpp
+  base/escape_test.cpp base/events_test.cpp base/safetensors_test.cpp base/tensor_test.cpp
   checks/draw_test_test.cpp checks/judge_test.cpp checks/lenient_test.cpp
   checks/live_probe_test.cpp checks/oracle_test.cpp checks/probe_test.cpp
   kernels/exchange_test.cpp kernels/host_selector_test.cpp kernels/interleaving_test.cpp
   kernels/jitter_test.cpp
-  ranks/word_stream_test.cpp
+  ranks/trace_test.cpp ranks/word_stream_test.cpp
   rig/baseline_test.cpp rig/input_file_test.cpp rig/junit_test.cpp rig/matrix_test.cpp
   rig/placement_test.cpp rig/result_test.cpp rig/supported_test.cpp
   launch/command_line_test.cpp launch/config_file_test.cpp launch/install_test.cpp
@@ -51,6 +51,9 @@ lockstep_add_tests(pair_tests */cuda:Gpu* gpu RESOURCE_LOCK gpu)
 configure_file(python/discover.cmake.in python-tests.cmake @ONLY)
 set_property(DIRECTORY APPEND PROPERTY
              TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/python-tests.cmake)
+
+add_executable(events_bench bench/events_bench.cpp)
+target_link_libraries(events_bench PRIVATE lockstep::base)
 
 if(NOT LOCKSTEP_HAS_CUDA)
   add_test(NAME CudaSelectors COMMAND sh -c "echo this build has no CUDA; exit 77")

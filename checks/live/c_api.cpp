@@ -20,17 +20,6 @@ struct lockstep_probe {
 namespace lockstep {
 namespace {
 
-lockstep_error guarded(const auto& action) noexcept {
-  thread_local std::string message;
-  try {
-    action();
-    return nullptr;
-  } catch (const std::exception& error) {
-    message = error.what();
-    return message.c_str();
-  }
-}
-
 bool is_switched_off() {
   constexpr std::array<std::string_view, 5> kSettings{"", "on", "1", "off", "0"};
   const char* setting = std::getenv("LOCKSTEP_PROBE");

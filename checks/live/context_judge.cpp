@@ -121,6 +121,7 @@ void ContextJudge::judge_round(const RoundRecord& first, const RoundRecord& seco
   keep_earliest(progress_.findings, findings);
   checks_run_.merge(checks_that_apply(results[0], {.level = PromiseLevel::agree}));
   variety_.add(results[0]);
+  drain_log_.add(results);
   progress_.next_round = first.round + 1;
   ++progress_.rounds_checked;
 }
@@ -194,6 +195,11 @@ void ContextJudge::finish() {
         "; so the oracle could judge no round. Mark an input that is each rank's own as sharded";
     keep_earliest(progress_.findings, {finding});
   }
+}
+
+void ContextJudge::emit_verdict(const std::string& request, const std::string& context) {
+  const Findings findings = progress().findings;
+  drain_log_.emit(request, context, findings.empty() ? nullptr : &findings.front());
 }
 
 /// In the round that its peer never finished, a rank's flags say what it met.

@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 
+#include "checks/drain_log.hpp"
 #include "checks/history.hpp"
 #include "checks/live/excerpt.hpp"
 #include "checks/live/kept_inputs.hpp"
@@ -31,6 +32,8 @@ class ContextJudge {
   void judge(std::span<const std::byte> constants);
   /// The ranks have stopped, so they must have done the same.
   void finish();
+  /// The `verdict` event of the rounds since the last one.
+  void emit_verdict(const std::string& request, const std::string& context);
 
   /// The findings have no case name.
   [[nodiscard]] Progress progress() const;
@@ -70,6 +73,7 @@ class ContextJudge {
   bool has_lost_any_ = false;
   std::optional<Finding> differing_inputs_;
   Variety variety_;
+  DrainLog drain_log_;
   std::optional<std::uint64_t> last_judged_;
   History history_;
   std::optional<EngineOracle> oracle_;

@@ -6,6 +6,8 @@
 
 #include "base/error.hpp"
 #include "base/hash.hpp"
+#include "checks/live/probe_events.hpp"
+#include "lockstep/events.hpp"
 
 namespace lockstep {
 namespace {
@@ -27,10 +29,9 @@ struct Parcels {
   std::vector<std::byte> theirs;
 
   /// Why the peer's did not come, or nothing.
-  std::string trade(const Exchange& exchange, Seconds limit) {
+  std::string trade(const Exchange& exchange, Seconds limit, const char* request) {
     const auto start = Clock::now();
-    std::string failure = exchange(std::as_bytes(std::span(&my_greeting, 1)),
-                                   std::as_writable_bytes(std::span(&their_greeting, 1)), limit);
+    std::string failure = greet(exchange, limit, request);
     if (!failure.empty()) return failure;
     if (their_greeting.protocol != Greeting::kProtocol) {
       throw UsageError("what the exchange delivered is not a probe's message");
@@ -40,7 +41,19 @@ struct Parcels {
     }
     theirs.resize(their_greeting.bytes);
     // A peer that came at the last moment still gets time to send.
-    return exchange(mine, theirs, std::max(limit - since(start), limit / 2));
+    events::emit("records", request, {}, LOCKSTEP_MARK_SEND);
+    failure = exchange(mine, theirs, std::max(limit - since(start), limit / 2));
+    if (failure.empty()) events::emit("records", request, {}, LOCKSTEP_MARK_RECEIVE);
+    return failure;
+  }
+
+  /// Neither rank is through before the other has come, which ties their clocks together.
+  std::string greet(const Exchange& exchange, Seconds limit, const char* request) {
+    events::Phase phase("barrier", request);
+    std::string failure = exchange(std::as_bytes(std::span(&my_greeting, 1)),
+                                   std::as_writable_bytes(std::span(&their_greeting, 1)), limit);
+    if (!failure.empty()) phase.fail();
+    return failure;
   }
 };
 
@@ -50,13 +63,15 @@ struct LiveProbe::Context {
   RingImage image;
   std::shared_ptr<std::byte> on_device;
   std::optional<Probe> probe;
-  std::uint64_t told = 0;  ///< The rounds that have been in an excerpt.
+  std::uint64_t records = 0;  ///< The calls of record().
+  std::uint64_t told = 0;     ///< The rounds that have been in an excerpt.
 };
 
 LiveProbe::LiveProbe(LiveProbeOptions options) : options_(std::move(options)) {
   if (options_.rank != 0 && options_.rank != 1) {
     throw UsageError(fmt::format("the rank must be 0 or 1, not {}", options_.rank));
   }
+  record_events_if_asked(options_.rank);
   site_ = options_.device < 0 ? make_host_site() : make_gpu_site(options_.device);
 }
 
@@ -103,6 +118,7 @@ int LiveProbe::add(ContextSpec spec, const std::int32_t* live_rows) {
     context->image.remove_file();
     throw;
   }
+  emit_watch_event(spec, options_.device);
   contexts_.at(index) = std::move(context);
   return context_count_++;
 }
@@ -111,11 +127,17 @@ void LiveProbe::record(int context, void* stream) const {
   if (context < 0 || context >= context_count_) {
     throw UsageError(fmt::format("the probe has no context {}", context));
   }
-  contexts_.at(context)->probe->record(0, stream);
+  Context& recorded = *contexts_.at(context);
+  recorded.probe->record(0, stream);
+  // On a GPU one call may be captured, and so stand for any number of rounds.
+  events::emit("record", recorded.image.spec().name.c_str(),
+               {{options_.device < 0 ? "round" : "call", recorded.records++}});
 }
 
 ProbeReport LiveProbe::check(Engine engine, const Exchange& exchange, Seconds limit) {
   if (lost_peer_) return report();  // A late answer would be taken for the next one.
+  const std::string request = fmt::format("verify/{}", checks_++);
+  events::Phase phase("verify", request.c_str());
   std::array<std::vector<Excerpt>, 2> by_rank;
   const int peer = 1 - options_.rank;
   by_rank.at(options_.rank) = take_news();
@@ -124,11 +146,12 @@ ProbeReport LiveProbe::check(Engine engine, const Exchange& exchange, Seconds li
   parcels->my_greeting = {.rank = static_cast<std::uint64_t>(options_.rank),
                           .bytes = parcels->mine.size()};
 
-  const std::string failure = parcels->trade(exchange, limit);
+  const std::string failure = parcels->trade(exchange, limit, request.c_str());
   if (failure.empty()) {
     by_rank.at(peer) = unpack_excerpts(parcels->theirs);
-    judge(engine, std::move(by_rank));
+    judge(engine, std::move(by_rank), request);
   } else {
+    phase.fail();
     lost_peer_ = {.check = Check::deadline,
                   .message = fmt::format("rank {} did not answer the probe within {} s: {}", peer,
                                          limit.count(), failure),
@@ -142,7 +165,9 @@ ProbeReport LiveProbe::check_pair(Engine engine, LiveProbe& first, LiveProbe& se
   if (first.options_.rank != 0 || second.options_.rank != 1) {
     throw UsageError("give the probe of rank 0, and then that of rank 1");
   }
-  first.judge(engine, {first.take_news(), second.take_news()});
+  const std::string request = fmt::format("verify/{}", first.checks_++);
+  const events::Phase phase("verify", request.c_str());
+  first.judge(engine, {first.take_news(), second.take_news()}, request);
   return first.report();
 }
 
@@ -155,7 +180,8 @@ std::vector<Excerpt> LiveProbe::take_news() {
   return news;
 }
 
-void LiveProbe::judge(Engine engine, std::array<std::vector<Excerpt>, 2> by_rank) {
+void LiveProbe::judge(Engine engine, std::array<std::vector<Excerpt>, 2> by_rank,
+                      const std::string& request) {
   for (int rank = 0; rank < 2; ++rank) {
     for (Excerpt& excerpt : by_rank.at(rank)) {
       ContextJudge& judge = judges_[excerpt.name];
@@ -166,6 +192,7 @@ void LiveProbe::judge(Engine engine, std::array<std::vector<Excerpt>, 2> by_rank
     Context* own = find(name);
     judge.judge(own == nullptr ? std::span<std::byte>() : own->image.constants());
     if (engine == Engine::drained) judge.finish();
+    judge.emit_verdict(request, name);
   }
 }
 

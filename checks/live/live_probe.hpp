@@ -53,7 +53,8 @@ class LiveProbe {
   struct Context;
 
   [[nodiscard]] std::vector<Excerpt> take_news();
-  void judge(Engine engine, std::array<std::vector<Excerpt>, 2> by_rank);
+  void judge(Engine engine, std::array<std::vector<Excerpt>, 2> by_rank,
+             const std::string& request);
   /// It also goes into the rings.
   [[nodiscard]] ProbeReport report();
   [[nodiscard]] Context* find(std::string_view name) const;
@@ -64,6 +65,7 @@ class LiveProbe {
   std::atomic<int> context_count_ = 0;
   std::map<std::string, ContextJudge> judges_;
   std::optional<Finding> lost_peer_;
+  std::uint64_t checks_ = 0;
 };
 
 }  // namespace lockstep

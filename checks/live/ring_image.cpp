@@ -181,9 +181,12 @@ void RingImage::save(const Progress& progress) {
   if (!progress.findings.empty()) {
     Findings kept = progress.findings;
     constexpr std::size_t kLongestMessage = 1000;
+    auto& text = header().findings;
     for (Finding& finding : kept)
       finding.message.resize(std::min(finding.message.size(), kLongestMessage));
-    auto& text = header().findings;
+    if (to_json(kept).size() >= text.size()) {
+      for (Finding& finding : kept) finding.outputs.reset();
+    }
     // Another process may be reading, so the text changes only when it must, and its start last.
     const std::string json = to_json(kept).substr(0, text.size() - 1);
     if (json != text.data()) {

@@ -10,24 +10,6 @@
 namespace lockstep {
 namespace {
 
-/// Makes a GPU current for a while.
-class Detour {
- public:
-  explicit Detour(int ordinal) : ordinal_(ordinal) {
-    LOCKSTEP_CUDA(cudaGetDevice(&engines_));
-    LOCKSTEP_CUDA(cudaSetDevice(ordinal));
-  }
-  Detour(const Detour&) = delete;
-  Detour& operator=(const Detour&) = delete;
-  ~Detour() {
-    if (engines_ != ordinal_) cudaSetDevice(engines_);
-  }
-
- private:
-  int ordinal_;
-  int engines_ = 0;
-};
-
 class GpuSite final : public Site {
  public:
   explicit GpuSite(int ordinal) {

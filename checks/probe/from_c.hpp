@@ -19,6 +19,18 @@ T& non_null(T* pointer, std::string_view what) {
   return *pointer;
 }
 
+/// Runs the body of a C function. What it throws becomes the message.
+lockstep_error guarded(const auto& action) noexcept {
+  thread_local std::string message;
+  try {
+    action();
+    return nullptr;
+  } catch (const std::exception& error) {
+    message = error.what();
+    return message.c_str();
+  }
+}
+
 void require_known_abi(std::uint32_t version);
 
 TensorSpec spec_from_c(const char* name, lockstep_dtype dtype, int axes, const std::int64_t* shape);

@@ -33,6 +33,8 @@ enum class FaultKind {
   rank_hang,
   rank_exit,
   teardown_hang,
+  hidden_sync,
+  escaped_work,
 
   none,
 };

@@ -11,7 +11,7 @@ ExitCode run_bare_command(const RunOptions& options, const BareCommand& command)
   write_junit(options.junit, Result{});
   Result result;
   try {
-    command(folder.path, result);
+    command(folder, result);
   } catch (const Error& error) {
     result.abandon(error.code(), error.what());
   } catch (const std::filesystem::filesystem_error& error) {
@@ -22,7 +22,8 @@ ExitCode run_bare_command(const RunOptions& options, const BareCommand& command)
   for (const std::string& note : result.notes) say(fmt::format("note: {}\n", note));
   write_junit(options.junit, result);
   std::filesystem::path file;
-  if (options.out.empty() && result.cases.empty() && result.findings.empty()) {
+  if (options.out.empty() && result.cases.empty() && result.findings.empty() &&
+      !has_recordings(folder.path)) {
     discard_run_folder(folder.path);
   } else {
     file = write_result(folder.path, result);

@@ -4,13 +4,14 @@
 #include <functional>
 
 #include "launch/console.hpp"
+#include "launch/supervisor/run_folder.hpp"
 #include "rig/options.hpp"
 #include "rig/report/result.hpp"
 
 namespace lockstep {
 
 /// A command that is not one of the ranks. It fills in and concludes the result, or throws.
-using BareCommand = std::function<void(const std::filesystem::path& folder, Result& result)>;
+using BareCommand = std::function<void(const RunFolder& folder, Result& result)>;
 
 /// Gives such a command a run's folder, and then writes and prints its result.
 ExitCode run_bare_command(const RunOptions& options, const BareCommand& command);

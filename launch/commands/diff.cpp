@@ -45,7 +45,7 @@ void take_dumps(const std::vector<std::string>& paths, const DiffOptions& option
 }  // namespace
 
 ExitCode run_diff(const std::vector<std::string>& paths, const RunOptions& options) {
-  return run_bare_command(options, [&](const fs::path& folder, Result& result) {
+  return run_bare_command(options, [&](const RunFolder& folder, Result& result) {
     const std::vector<fs::path> rings = rings_among(paths);
     if (rings.empty()) {
       take_dumps(paths, options.diff, result);
@@ -53,7 +53,7 @@ ExitCode run_diff(const std::vector<std::string>& paths, const RunOptions& optio
       if (options.diff.stacked || !options.diff.roles.empty())
         throw UsageError("rings have their own roles and rounds; leave --role and --stacked out");
       take_probe_report(judge_ring_files(rings), result);
-      if (!result.findings.empty()) bundle_rings(rings, folder, result);
+      if (!result.findings.empty()) bundle_rings(rings, folder.path, result);
     }
     result.conclude();
   });

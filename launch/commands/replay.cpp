@@ -81,8 +81,8 @@ void replay(const Bundle& bundle, const fs::path& bundle_path, const RunOptions&
 ExitCode run_replay(fs::path bundle_path, const RunOptions& options) {
   note_interruptions();
   const Bundle bundle = Bundle::read(bundle_path);
-  return run_bare_command(options, [&](const fs::path& folder, Result& result) {
-    replay(bundle, bundle_path, options, folder, result);
+  return run_bare_command(options, [&](const RunFolder& folder, Result& result) {
+    replay(bundle, bundle_path, options, folder.path, result);
   });
 }
 

@@ -59,6 +59,7 @@ class Selftest {
     int caught = 0;
     for (const FaultInfo& info : all_faults()) {
       if (!is_built_in() && !promise_needed_for(info.kind)) continue;
+      if (info.needs_cuda_calls() && !can_hear_calls(info)) continue;
       ++planted;
       caught += plant(info) ? 1 : 0;
     }
@@ -109,6 +110,16 @@ class Selftest {
     result_->replay.clear();
     say(describe_setting(outcome) + '\n' + describe_drafter(outcome) +
         fmt::format(kSelftestLine, "fault", "outcome", "check", "rank", "planted", "found"));
+  }
+
+  /// If not, the fault is shown as skipped.
+  bool can_hear_calls(const FaultInfo& info) {
+    const auto& skipped = result_->checks_skipped;
+    const auto quiet = std::ranges::find(skipped, Check::quiet, &SkippedCheck::check);
+    if (quiet == skipped.end()) return true;
+    show(std::string(info.name), "skipped", {}, {});
+    result_->cases_skipped.push_back({std::string(info.name), quiet->reason});
+    return false;
   }
 
   bool plant(const FaultInfo& info) {
@@ -171,8 +182,8 @@ class Selftest {
 
 ExitCode run_selftest(const RunOptions& options) {
   note_interruptions();
-  return run_bare_command(options, [&options](const fs::path& folder, Result& result) {
-    Selftest(options, folder, result).run();
+  return run_bare_command(options, [&options](const RunFolder& folder, Result& result) {
+    Selftest(options, folder.path, result).run();
     result.conclude(Result::Rounds::may_be_none);
   });
 }

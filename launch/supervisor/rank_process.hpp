@@ -32,7 +32,8 @@ class SupervisorLine {
   /// Asks the supervisor not to exit until something else has removed this path.
   void await_removal(const std::filesystem::path& path);
 
-  std::filesystem::path run_folder;  ///< On rank 0.
+  std::filesystem::path run_folder;  ///< On rank 0, as is the next.
+  std::string run_id;
 
  private:
   friend class RankProcess;

@@ -9,9 +9,12 @@
 #include <algorithm>
 #include <cerrno>
 #include <ctime>
+#include <fstream>
 #include <vector>
 
+#include "base/events/event_file.hpp"
 #include "base/file.hpp"
+#include "checks/timing/round_timer.hpp"
 #include "rig/gate/baseline.hpp"
 #include "rig/report/junit.hpp"
 #include "rig/report/result_json.hpp"
@@ -25,9 +28,7 @@ namespace fs = std::filesystem;
 bool is_taken(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
 
 void require_own_result(const fs::path& result) {
-  const MappedFile file(result);
-  if (is_result_json({reinterpret_cast<const char*>(file.bytes().data()), file.bytes().size()}))
-    return;
+  if (is_result_json(MappedFile(result).text())) return;
   throw UsageError(
       fmt::format("{} is not a Lockstep result, and would be overwritten; choose another --out",
                   result.string()));
@@ -42,6 +43,23 @@ bool is_free_or_a_bundle(const fs::path& path) {
   };
   const fs::directory_iterator entries(path, error);
   return !error && std::ranges::all_of(entries, is_state);
+}
+
+/// A run's events and timings, and what `report` has made of them. The names are common ones, so
+/// the files are known by how they begin.
+std::vector<fs::path> recordings_in(const fs::path& folder) {
+  std::vector<fs::path> files = event_files_in(folder);
+  for (int rank = 0; rank < 2; ++rank) files.push_back(rounds_file_in(folder, rank));
+  files.insert(files.end(), {folder / "trace.json", folder / "report.html"});
+  std::erase_if(files, [](const fs::path& file) {
+    std::string start(32, '\0');
+    if (std::error_code ignored; fs::is_regular_file(file, ignored))
+      std::ifstream(file).read(start.data(), std::ssize(start));
+    constexpr std::array kStarts{R"({"schema":"lockstep.)", "lockstep.buffer/", R"({"lockstep":)",
+                                 "<!doctype html><!-- lockstep -->"};
+    return std::ranges::none_of(kStarts, [&](const char* own) { return start.starts_with(own); });
+  });
+  return files;
 }
 
 /// An earlier run's files all get the same number.
@@ -60,7 +78,11 @@ void set_earlier_run_aside(const fs::path& folder, std::span<const std::string_v
   const auto aside = [&](const fs::path& name) {
     return folder / fmt::format("{}.{}{}", name.stem().string(), number, name.extension().string());
   };
-  while (std::ranges::any_of(names, is_taken, aside)) ++number;
+  while (std::ranges::any_of(names, is_taken, aside) || is_taken(aside("events"))) ++number;
+  for (const fs::path& file : recordings_in(folder)) {
+    fs::create_directory(aside("events"));
+    fs::rename(file, aside("events") / file.filename());
+  }
   for (const fs::path& name : names) {
     if (is_taken(folder / name)) fs::rename(folder / name, aside(name));
   }
@@ -69,11 +91,9 @@ void set_earlier_run_aside(const fs::path& folder, std::span<const std::string_v
 }  // namespace
 
 RunFolder open_run_folder(const fs::path& out, std::span<const std::string_view> subfolders) {
-  fs::path folder = out;
-  if (folder.empty()) {
-    folder = fmt::format("lockstep-runs/{:%Y%m%d-%H%M%S}-{}", fmt::localtime(std::time(nullptr)),
-                         ::getpid());
-  }
+  const std::string run_id =
+      fmt::format("{:%Y%m%d-%H%M%S}-{}", fmt::localtime(std::time(nullptr)), ::getpid());
+  const fs::path folder = out.empty() ? fs::path("lockstep-runs") / run_id : out;
   Descriptor lock;
   try {
     fs::create_directories(folder);
@@ -89,7 +109,18 @@ RunFolder open_run_folder(const fs::path& out, std::span<const std::string_view>
                                  folder.string(), error.code().message()));
   }
   write_result(folder, Result{});
-  return {folder, std::move(lock)};
+  return {folder, run_id, std::move(lock)};
+}
+
+bool has_recordings(const fs::path& folder) { return !recordings_in(folder).empty(); }
+
+void require_no_rounds_in(const fs::path& folder) {
+  for (int rank = 0; rank < 2; ++rank) {
+    const fs::path file = rounds_file_in(folder, rank);
+    if (std::error_code error; fs::file_size(file, error) == 0 || !is_taken(file)) continue;
+    throw UsageError(fmt::format(
+        "{} is not of a Lockstep run, and is in the way; choose another --out", file.string()));
+  }
 }
 
 fs::path bundle_folder_in(const fs::path& folder) {
@@ -104,13 +135,13 @@ fs::path write_result(const fs::path& folder, const Result& result) {
 }
 
 void write_junit(const fs::path& file, const Result& result) {
-  // The trip through JSON mends any text that is not UTF-8.
-  if (!file.empty()) replace_file(file, to_junit(result_from_json(to_json(result))));
+  if (!file.empty()) replace_file(file, to_junit(result));
 }
 
 void discard_run_folder(const fs::path& folder) {
   std::error_code ignored;  // Only what is empty goes.
   for (const char* name : {kResultName, kSummaryName}) fs::remove(folder / name, ignored);
+  for (const fs::path& file : event_files_in(folder)) fs::remove(file, ignored);
   fs::remove(folder, ignored);
   fs::remove(folder.parent_path(), ignored);
 }

@@ -3,6 +3,7 @@
 #include <array>
 #include <filesystem>
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "base/descriptor.hpp"
@@ -19,6 +20,7 @@ inline constexpr std::array<std::string_view, 2> kRunSubfolders{kRingsName, kTri
 
 struct RunFolder {
   std::filesystem::path path;
+  std::string run_id;
   Descriptor lock;  ///< Keeps other runs out.
 };
 
@@ -29,6 +31,12 @@ struct RunFolder {
 /// can't be used.
 RunFolder open_run_folder(const std::filesystem::path& out,
                           std::span<const std::string_view> subfolders = {});
+
+/// Whether an engine has left events or timings there.
+bool has_recordings(const std::filesystem::path& folder);
+
+/// Throws UsageError if round timings would be added to a file that is already there.
+void require_no_rounds_in(const std::filesystem::path& folder);
 
 /// Where a run's bundle goes: bundle/, unless the user has something else of that name there.
 std::filesystem::path bundle_folder_in(const std::filesystem::path& folder);

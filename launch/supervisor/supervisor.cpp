@@ -6,11 +6,13 @@
 #include <future>
 #include <optional>
 
+#include "base/events/event_file.hpp"
 #include "base/file.hpp"
 #include "launch/console.hpp"
 #include "launch/embedding.hpp"
 #include "launch/interruption.hpp"
 #include "launch/mps/guardian.hpp"
+#include "launch/recording.hpp"
 #include "launch/supervisor/peer_line.hpp"
 #include "launch/supervisor/run_folder.hpp"
 #include "rig/bundle/bundle.hpp"
@@ -40,10 +42,12 @@ Result final_result(Result result, Ending ending, Phase phase) {
 class Supervisor {
  public:
   /// The child is forked first, so that it inherits none of the supervisors' sockets.
-  Supervisor(const Job& job, const RunOptions& options, fs::path folder, const RankMain& main)
+  Supervisor(const Job& job, const RunOptions& options, const RunFolder& folder,
+             const RankMain& main)
       : job_(&job),
         options_(&options),
-        folder_(std::move(folder)),
+        folder_(folder.path),
+        run_id_(folder.run_id),
         rank_(main),
         peer_(job, folder_) {}
 
@@ -52,10 +56,12 @@ class Supervisor {
     // A living peer may need all the time that a rank gets to end, before it prints the verdict.
     const Seconds patience(peer_.is_alive() ? 10 : 1);
     rank_.stop();
+    salvage_events(folder_.empty() ? peer_.peers_folder() : folder_);
     std::error_code ignored;
     wait_until([&] { return !fs::exists(rank_.awaited_removal(), ignored); },
                kDaemonTimeToQuit + Seconds(1));
     peer_.part(patience);
+    if (discards_folder_) discard_run_folder(folder_);  // Only now have both ranks left it.
     return code;
   }
 
@@ -120,9 +126,12 @@ class Supervisor {
     write_junit(options_->junit, result);
     if (folder_.empty()) return {};
     const bool never_began = result.verdict == Verdict::error && result.rounds_checked() == 0;
-    if (!never_began || !options_->out.empty()) return write_result(folder_, result);
-    discard_run_folder(folder_);
-    return {};
+    discards_folder_ = never_began && options_->out.empty();
+    if (discards_folder_) return {};
+    // Without events of the ranks there is nothing to end.
+    if (job_->rank == 0 && options_->events && !result.backend.empty())
+      record_ending(folder_, run_id_, result);
+    return write_result(folder_, result);
   }
 
   /// Rank 0's supervisor, on its own host, has the same result or will soon miss this rank. If it
@@ -141,6 +150,8 @@ class Supervisor {
   const Job* job_;
   const RunOptions* options_;
   fs::path folder_;
+  std::string run_id_;
+  bool discards_folder_ = false;
   RankProcess rank_;
   PeerLine peer_;
 };
@@ -154,6 +165,7 @@ ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& ma
   try {
     if (job.rank == 0) {
       folder = open_run_folder(options.out);
+      if (options.profile) require_no_rounds_in(folder.path);
       write_junit(options.junit, Result{});
     }
   } catch (const Error& error) {
@@ -162,9 +174,10 @@ ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& ma
   const RankMain main_or_refusal = [&](SupervisorLine& line) {
     if (no_folder) throw Error(*no_folder);
     line.run_folder = folder.path;
+    line.run_id = folder.run_id;
     return main(line);
   };
-  return Supervisor(job, options, folder.path, main_or_refusal).run();
+  return Supervisor(job, options, folder, main_or_refusal).run();
 }
 
 ExitCode refuse(const Error& error, const RunOptions& options) {

@@ -3,6 +3,7 @@
 Every check runs in the native library. Importing this package loads neither PyTorch nor MPI.
 """
 
+from lockstep import events
 from lockstep._native import Error, include_dir, prefix_dir
 from lockstep.context import Context, Round
 from lockstep.drafter import Case, Drafter, TorchDrafter
@@ -11,6 +12,7 @@ from lockstep.probe import Probe, ProbeContext, read_rings, verify_pair
 from lockstep.promise import Promise
 from lockstep.report import CheckFailed, Finding, Report
 from lockstep.running import Unsupported, check
+from lockstep.timer import RoundTimer
 
 __all__ = [
     "Case",
@@ -26,10 +28,12 @@ __all__ = [
     "Promise",
     "Report",
     "Round",
+    "RoundTimer",
     "TorchDrafter",
     "TorchExchange",
     "Unsupported",
     "check",
+    "events",
     "include_dir",
     "prefix_dir",
     "read_rings",

@@ -13,7 +13,7 @@ def _strings(words: list[str]) -> object:
 
 def main() -> int:
     try:
-        program = _native.load("liblockstep_main.so")
+        program = _native.load(_native.PROGRAM)
     except _native.Error as error:
         print(f"lockstep: {error}", file=sys.stderr)
         return 3

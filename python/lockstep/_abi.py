@@ -1,4 +1,4 @@
-"""lockstep/drafter.h and lockstep/probe.h, field for field. A test compares the layouts."""
+"""The headers in include/lockstep, field for field. A test compares the layouts."""
 
 from collections.abc import Sequence
 from ctypes import (
@@ -37,6 +37,9 @@ LEVELS = _numbered("agree sampled close exact", 0)
 ID_ORDERS = _numbered("ascending best-first any", 0)
 GREEDY_QS = _numbered("zeros one-hot anything", 0)
 BIASES = _numbered("none any-order ordered", 0)
+MARKS = _numbered("INSTANT BEGIN END FAIL SPAN SEND RECEIVE", 0)
+ROUND_KINDS = _numbered("decode prefill mixed warm-up dummy", 0)
+FIELD_JSON = 3
 BACKENDS = {"host": 1, "cuda": 2}
 LINKS = {"peer": 1, "nccl": 2, "mpi": 4}
 BY_ROW, REWRITTEN, SHARDED = 1, 2, 4
@@ -243,4 +246,55 @@ class Report(Structure):
         ("rounds_checked", c_int64),
         ("text", c_char_p),
         ("json", c_char_p),
+    )
+
+
+class EventsOptions(Structure):
+    _fields_ = (
+        ("abi_version", c_uint32),
+        ("stage", c_char_p),
+        ("rank", c_int32),
+        ("folder", c_char_p),
+        ("run_id", c_char_p),
+        ("buffer_bytes", c_size_t),
+        ("flush_seconds", c_double),
+        ("part_bytes", c_size_t),
+    )
+
+
+class Field(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("kind", c_int),
+        ("integer", c_int64),
+        ("real", c_double),
+        ("data", c_char_p),
+    )
+
+
+class Event(Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("request_id", c_char_p),
+        ("fields", POINTER(Field)),
+        ("field_count", c_int32),
+        ("mark", c_int),
+        ("stage", c_char_p),
+        ("time_ns", c_int64),
+        ("elapsed_ns", c_int64),
+    )
+
+
+class Phase(Structure):
+    _fields_ = (("began_ns", c_int64), ("range", c_uint64))
+
+
+class TimerOptions(Structure):
+    _fields_ = (
+        ("abi_version", c_uint32),
+        ("rank", c_int32),
+        ("device", c_int32),
+        ("marker", c_char_p),
+        ("folder", c_char_p),
+        ("timeout", c_double),
     )

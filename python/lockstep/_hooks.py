@@ -124,7 +124,10 @@ class Hooks:
         self._instances[address].graphs[shape.batch, shape.depth]()
 
     def _reset(self, address: int) -> None:
-        self._instances[address].drafter.reset()
+        instance = self._instances[address]
+        instance.drafter.reset()
+        if self._torch is not None and instance.context.backend == "cuda":
+            self._torch.leave_room()
 
     def _destroy(self, address: int) -> None:
         self._instances.pop(address).graphs.clear()

@@ -1,8 +1,11 @@
 """Finds the native libraries, which lie in the package as `cmake --install` lays them out."""
 
 import functools
-from ctypes import CDLL
+from ctypes import CDLL, RTLD_GLOBAL, RTLD_LOCAL
 from pathlib import Path
+
+LIBRARY = "liblockstep.so.1"
+PROGRAM = "liblockstep_main.so"
 
 
 class Error(RuntimeError):
@@ -21,7 +24,9 @@ def include_dir() -> Path:
 
 @functools.cache
 def load(name: str) -> CDLL:
+    # In a rank, a drafter's library must find the program's recorder before any other.
+    mode = RTLD_GLOBAL if name == PROGRAM else RTLD_LOCAL
     try:
-        return CDLL(str(prefix_dir() / "lib" / name))
+        return CDLL(str(prefix_dir() / "lib" / name), mode)
     except OSError as error:
         raise Error(f"{error}; install Lockstep again with pip, on this machine") from error

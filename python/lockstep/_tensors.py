@@ -1,6 +1,7 @@
 """PyTorch tensors and NumPy arrays as addresses, and addresses as tensors. Nothing is copied."""
 
 import math
+import sys
 from collections.abc import Sequence
 from ctypes import c_uint8
 from types import SimpleNamespace
@@ -83,3 +84,19 @@ def torch_view(address: int, dtype: str, shape: Sequence[int], device: int) -> T
     if raw.data_ptr() != address:
         raise Error("that memory is another GPU's, so PyTorch would copy it; use its address")
     return raw.view(kind).reshape(tuple(shape))
+
+
+def ordinal_of(device: object) -> int:
+    kind, _, index = (f"cuda:{device}" if isinstance(device, int) else str(device)).partition(":")
+    if kind == "cpu":
+        return HOST
+    if kind != "cuda" or not index.isdigit():
+        raise Error(f"the device must be 'cpu' or like 'cuda:0', not {device!r}")
+    return int(index)
+
+
+def stream_or_current(stream: int | None, device: int) -> int | None:
+    """By default a GPU's stream is PyTorch's current one."""
+    if stream is None and device != HOST:
+        return int(sys.modules["torch"].cuda.current_stream(device).cuda_stream)
+    return stream

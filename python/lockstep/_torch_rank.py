@@ -1,5 +1,6 @@
 """Makes PyTorch at home in a rank's process."""
 
+import contextlib
 import datetime
 import json
 import os
@@ -58,12 +59,29 @@ def _shared_store(context: Context) -> dist.Store:
 def capture(work: Callable[[], None]) -> Callable[[], None]:
     """Returns the replay. PyTorch's allocator is unsafe under a capture that it did not begin."""
     graph = torch.cuda.CUDAGraph()
+    # `torch.cuda.graph` would empty the allocator's cache, and so make eager rounds allocate anew.
     # Thread-local, because NCCL's threads make CUDA calls of their own meanwhile.
-    stream = torch.cuda.current_stream()
-    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+    graph.capture_begin(capture_error_mode="thread_local")
+    try:
         work()
+    finally:
+        graph.capture_end()
     replay: Callable[[], None] = graph.replay
     return replay
+
+
+def leave_room() -> None:
+    """After the warm-up. A later round may begin while the tensors of the one before it live, and
+    PyTorch's allocator must find room for that in its cache, or it would break the quiet."""
+    transient = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+    small_blocks = [1 << 20] * 8
+    with contextlib.suppress(torch.cuda.OutOfMemoryError):
+        spare = [
+            torch.empty(size, dtype=torch.uint8, device="cuda")
+            for size in [*small_blocks, transient, transient]
+        ]
+        spare.clear()
+    torch.cuda.reset_peak_memory_stats()
 
 
 def stop() -> None:

@@ -3,13 +3,12 @@
 import functools
 import json
 import os
-import sys
 from collections.abc import Callable, Collection, Mapping
 from ctypes import CDLL, POINTER, byref, c_char_p, c_double, c_int32, c_uint8, c_void_p, pointer
 
 from lockstep import _abi, _native, _tensors
 from lockstep._native import Error
-from lockstep._tensors import HOST, Tensor
+from lockstep._tensors import Tensor
 from lockstep.exchange import CallbackExchange, Exchange
 from lockstep.promise import Promise
 from lockstep.report import Report
@@ -17,7 +16,7 @@ from lockstep.report import Report
 
 @functools.cache
 def _library() -> CDLL:
-    library = _native.load("liblockstep.so.1")
+    library = _native.load(_native.LIBRARY)
     for name in "create add record verify poll verify_pair poll_pair read".split():  # noqa: SIM905
         getattr(library, f"lockstep_probe_{name}").restype = c_char_p
     return library
@@ -36,15 +35,6 @@ def _report_of(name: str, *arguments: object) -> Report:
     return Report.from_json(json.loads(report.json), report.text.decode(errors="replace"))
 
 
-def _ordinal_of(device: object) -> int:
-    kind, _, index = (f"cuda:{device}" if isinstance(device, int) else str(device)).partition(":")
-    if kind == "cpu":
-        return HOST
-    if kind != "cuda" or not index.isdigit():
-        raise Error(f"the device must be 'cpu' or like 'cuda:0', not {device!r}")
-    return int(index)
-
-
 class ProbeContext:
     """One kind of round, from `Probe.watch`."""
 
@@ -59,9 +49,7 @@ class ProbeContext:
         """
         if self._index < 0:
             return
-        device = self._probe._device
-        if stream is None and device != HOST:
-            stream = sys.modules["torch"].cuda.current_stream(device).cuda_stream
+        stream = _tensors.stream_or_current(stream, self._probe._device)
         _call("record", self._probe._open_handle(), self._index, c_void_p(stream))
 
 
@@ -84,7 +72,7 @@ class Probe:
         folder: str | os.PathLike[str] | None = None,
         enabled: bool = True,
     ) -> None:
-        self._device = _ordinal_of(device)
+        self._device = _tensors.ordinal_of(device)
         self._handle = c_void_p()
         path = None if folder is None else os.fsencode(folder)
         options = _abi.ProbeOptions(

@@ -1,12 +1,12 @@
 #include "rig/bundle/bundle.hpp"
 
 #include <fmt/format.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <limits>
 
 #include "base/file.hpp"
+#include "base/machine.hpp"
 #include "base/number.hpp"
 #include "checks/json.hpp"
 #include "rig/bundle/cuts.hpp"
@@ -63,11 +63,9 @@ void narrow_to_case(const RunOptions& given, const Result& result, const CaseRes
 }
 
 Json write_environment(const Result& result) {
-  utsname system{};
-  ::uname(&system);
   return {{"lockstep", LOCKSTEP_VERSION},
           {"cuda", built_cuda_version()},
-          {"system", fmt::format("{} {} {}", system.sysname, system.release, system.machine)},
+          {"system", system_name()},
           {"gpus", list_of(result.gpus, [](const Gpu& gpu) { return gpu.name; })},
           {"mps", result.mps},
           {"clusters", result.clusters}};

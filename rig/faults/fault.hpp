@@ -25,6 +25,8 @@ struct FaultInfo {
   std::string_view workload = "model";  ///< One in which it can show.
   bool has_round = true;
   bool is_race = false;  ///< Whether it shows depends on timing.
+
+  [[nodiscard]] bool needs_cuda_calls() const { return caught_by.front() == Check::quiet; }
 };
 
 /// In the order of FaultKind.

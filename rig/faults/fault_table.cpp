@@ -93,6 +93,12 @@ std::span<const FaultInfo> all_faults() {
       {FaultKind::teardown_hang, "teardown-hang",
        "the rank stops after its last round",
        {deadline}, Victims::either, "model", kNoRound},
+      {FaultKind::hidden_sync, "hidden-sync",
+       "the rank waits for its stream after the round (GPU only)",
+       {quiet}},
+      {FaultKind::escaped_work, "escaped-work",
+       "some of the rank's work is on a stream that the capture lacks (GPU only)",
+       {quiet}, Victims::either, "model", kNoRound},
   };
   // clang-format on
   return faults;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "rig/faults/loud_calls.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -16,6 +18,8 @@ class FaultyDrafter final : public Drafter {
       shard.vocab_size = std::min(context.columns, kMaxVocab);
       shard.width = shard.vocab_size - shard.first;
     }
+    if (conduct.kind == FaultKind::escaped_work)
+      stray_work_ = work_on_stray_stream(context.backend.ordinal());
     drafter_ = make(context);
   }
 
@@ -23,7 +27,10 @@ class FaultyDrafter final : public Drafter {
   [[nodiscard]] std::vector<Watch> tensors(Shape shape) const override {
     return drafter_->tensors(mistaken(shape));
   }
-  void enqueue(Shape shape) override { drafter_->enqueue(mistaken(shape)); }
+  void enqueue(Shape shape) override {
+    if (stray_work_) stray_work_();
+    drafter_->enqueue(mistaken(shape));
+  }
   Work own_graph(Shape shape) override { return drafter_->own_graph(mistaken(shape)); }
 
   void reset() override {
@@ -39,6 +46,7 @@ class FaultyDrafter final : public Drafter {
 
   DeviceArray<std::uint32_t> is_armed_;
   FaultyConduct conduct_;
+  Work stray_work_;
   std::unique_ptr<Drafter> drafter_;
 };
 

@@ -8,6 +8,7 @@
 #include "kernels/exchange.hpp"
 #include "rig/faults/faulty_drafter.hpp"
 #include "rig/faults/faulty_inputs.hpp"
+#include "rig/faults/loud_calls.hpp"
 
 namespace lockstep {
 namespace {
@@ -88,11 +89,13 @@ void Saboteur::before_window(std::int64_t first) const {
   if (plants(FaultKind::rank_exit) && first == fault_->round) std::_Exit(0);
 }
 
-void Saboteur::submit(std::int64_t round, const Submission& submission) const {
+void Saboteur::submit(std::int64_t round, const Submission& submission,
+                      const Device& device) const {
   spin_for(jitter_.delay(JitterPoint::submit, round));
   if (plants(FaultKind::absent_peer) && round >= fault_->round) return;
   plants(FaultKind::skip_round) && round == fault_->round ? submission.without_draft()
                                                           : submission.whole();
+  if (plants(FaultKind::hidden_sync) && round == fault_->round) synchronise_stream(device);
 }
 
 void Saboteur::before_teardown() const {

@@ -39,7 +39,7 @@ class Saboteur {
   /// A rank stops only between drained rounds, so on both ranks a window may have to end early.
   [[nodiscard]] std::int64_t window_end(std::int64_t first, std::int64_t most_rounds) const;
   void before_window(std::int64_t first) const;
-  void submit(std::int64_t round, const Submission& submission) const;
+  void submit(std::int64_t round, const Submission& submission, const Device& device) const;
   void before_teardown() const;
 
  private:

@@ -5,23 +5,11 @@
 #include <algorithm>
 #include <iterator>
 
+#include "base/escape.hpp"
 #include "rig/report/text.hpp"
 
 namespace lockstep {
 namespace {
-
-std::string escape_xml(std::string_view text) {
-  std::string escaped;
-  for (const char letter : text) {
-    if (std::string_view("<>&\"\n\t").find(letter) != std::string_view::npos) {
-      escaped += fmt::format("&#{};", static_cast<int>(letter));
-    } else {
-      // XML has no way at all to write the other control characters.
-      escaped += static_cast<unsigned char>(letter) < ' ' ? '?' : letter;
-    }
-  }
-  return escaped;
-}
 
 struct JunitTest {
   std::string_view group;
@@ -42,10 +30,10 @@ struct JunitTest {
   [[nodiscard]] std::string to_xml() const {
     const std::string head =
         fmt::format(R"(    <testcase classname="lockstep.{}" name="{}" time="{:.3f}")", group,
-                    escape_xml(name), seconds);
+                    escape_markup(name), seconds);
     if (outcome.empty()) return head + "/>\n";
     return fmt::format("{0}>\n      <{1} message=\"{2}\">{3}</{1}>\n    </testcase>\n", head,
-                       outcome, escape_xml(message), escape_xml(details));
+                       outcome, escape_markup(message), escape_markup(details));
   }
 };
 
@@ -93,7 +81,7 @@ std::string to_junit(const Result& result) {
       "  <testsuite name=\"lockstep\" tests=\"{}\" failures=\"{}\" errors=\"{}\" skipped=\"{}\">\n"
       "    <properties><property name=\"setting\" value=\"{}\"/></properties>\n",
       tests.size(), count("failure"), count("error"), count("skipped"),
-      escape_xml(describe_setting(result)));
+      escape_markup(describe_setting(result)));
   for (const JunitTest& test : tests) xml += test.to_xml();
   return xml + "  </testsuite>\n</testsuites>\n";
 }

@@ -7,7 +7,7 @@
 namespace lockstep {
 
 /// A JUnit XML report: a test for each case, one named "pair" for what concerns no case, and a
-/// skipped one for each skipped check. The result's text must be UTF-8.
+/// skipped one for each skipped check.
 std::string to_junit(const Result& result);
 
 }  // namespace lockstep

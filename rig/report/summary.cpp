@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/escape.hpp"
 #include "rig/report/text.hpp"
 
 namespace lockstep {
@@ -25,11 +26,11 @@ std::string to_markdown(const Result& result) {
     text += "\n| case | verdict | rounds checked | seconds |\n|---|---|--:|--:|\n";
   for (const CaseResult& one : result.cases) {
     text +=
-        fmt::format("| {} | {} | {} | {:.2f} |\n", one.name,
+        fmt::format("| {} | {} | {} | {:.2f} |\n", escape_markdown(one.name),
                     one.verdict ? name_of(*one.verdict) : kNotRun, one.rounds_checked, one.seconds);
   }
   for (const SkippedCase& skipped : result.cases_skipped)
-    text += fmt::format("| {} | skipped | | |\n", skipped.name);
+    text += fmt::format("| {} | skipped | | |\n", escape_markdown(skipped.name));
   return text;
 }
 

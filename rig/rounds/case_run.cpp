@@ -1,9 +1,13 @@
 #include "rig/rounds/case_run.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "base/parallel.hpp"
+#include "checks/drain_log.hpp"
 #include "checks/flags.hpp"
+#include "lockstep/events.hpp"
 #include "rig/agreement.hpp"
 
 namespace lockstep {
@@ -47,6 +51,7 @@ CaseRun::CaseRun(const Setting& setting, const Case& of, const Oracle& oracle)
 void CaseRun::prepare_variants() {
   Pulse& pulse = setting_->pair.pulse();
   pulse.enter(Phase::prepare);
+  const events::Phase phase("prepare", case_->name.c_str());
   const InFlight flight(pulse);
   for (const int split : case_->splits) {
     for (Link* link : setting_->links) {
@@ -73,11 +78,17 @@ void CaseRun::run_window(const Observer& observer) {
       case_->rounds, setting_->saboteur.window_end(next_round_, static_cast<std::int64_t>(slots_)));
   std::vector<Window> windows;
   windows.reserve(variants_.size());
-  for (const auto& variant : variants_) windows.push_back(variant->run(next_round_, end));
+  const std::string request = fmt::format("{}/{}-{}", case_->name, next_round_, end - 1);
+  for (const auto& variant : variants_) windows.push_back(variant->run(next_round_, end, request));
 
   setting_->pair.pulse().enter(Phase::check, end - 1);
+  const events::Stage stage("checks");
+  events::Phase phase("check", request.c_str());
   const Rounds rounds = follow_state(windows, end);
-  judge(rounds);
+  judge(rounds, request);
+  emit_verdicts(rounds, request);
+  if (!findings_.empty()) phase.fail();
+  if (setting_->instruments.hears_calls()) checks_run_.insert(Check::quiet);
   for (const auto& observations : rounds) observer(observations.front().pair);
   if (!findings_.empty() && evidence_.empty()) keep_evidence(rounds);
   const Promise& promise = oracle_->promise();
@@ -87,6 +98,16 @@ void CaseRun::run_window(const Observer& observer) {
       checks_run_.insert(Check::baseline);
   }
   next_round_ = end;
+}
+
+void CaseRun::emit_verdicts(const Rounds& rounds, const std::string& request) const {
+  if (lockstep_events_recording() == 0) return;
+  for (std::size_t which = 0; which < variants_.size(); ++which) {
+    DrainLog log;
+    for (const auto& observations : rounds) log.add(observations[which].pair);
+    // The verdict is the window's: a check keeps its earliest finding, whichever variant has it.
+    log.emit(request, variants_[which]->name(), findings_.empty() ? nullptr : &findings_.front());
+  }
 }
 
 void CaseRun::keep_evidence(const Rounds& rounds) {
@@ -142,7 +163,7 @@ CaseRun::Rounds CaseRun::follow_state(const std::vector<Window>& windows, std::i
 }
 
 /// The rest. Each rank takes every other round.
-void CaseRun::judge(const Rounds& rounds) {
+void CaseRun::judge(const Rounds& rounds, const std::string& request) {
   const Pair& pair = setting_->pair;
   std::vector<Findings> by_round(rounds.size());
   for_each_index(rounds.size(), checking_threads(pair), [&](std::size_t index) {
@@ -158,8 +179,13 @@ void CaseRun::judge(const Rounds& rounds) {
   });
   Findings mine;
   for (const Findings& findings : by_round) keep_earliest(mine, findings);
-  keep_earliest(findings_, findings_from_json(pair.swap_text(to_json(mine))));
-  keep_earliest(findings_, mine);
+  for (const auto& variant : variants_) keep_earliest(mine, variant->loud_calls());
+  events::emit("findings", request.c_str(), {}, LOCKSTEP_MARK_SEND);
+  const Findings theirs = findings_from_json(pair.swap_text(to_json(mine)));
+  events::emit("findings", request.c_str(), {}, LOCKSTEP_MARK_RECEIVE);
+  // In the same order on both, since both may have broken the quiet in one round.
+  keep_earliest(findings_, pair.rank() == 0 ? mine : theirs);
+  keep_earliest(findings_, pair.rank() == 0 ? theirs : mine);
 }
 
 std::vector<std::string> CaseRun::variant_names() const {

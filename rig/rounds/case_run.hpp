@@ -58,7 +58,8 @@ class CaseRun {
   void prepare_variants();
   [[nodiscard]] bool layouts_agree();
   [[nodiscard]] Rounds follow_state(const std::vector<Window>& windows, std::int64_t end);
-  void judge(const Rounds& rounds);
+  void judge(const Rounds& rounds, const std::string& request);
+  void emit_verdicts(const Rounds& rounds, const std::string& request) const;
   void keep_evidence(const Rounds& rounds);
 
   const Setting* setting_;

@@ -6,6 +6,7 @@
 #include "ranks/drafter.hpp"
 #include "rig/faults/saboteur.hpp"
 #include "rig/options.hpp"
+#include "rig/rounds/instruments.hpp"
 
 namespace lockstep {
 
@@ -20,6 +21,7 @@ struct Setting {
   const DrafterFactory& make_drafter;
   double false_alarm_rate;  ///< For each case.
   Saboteur saboteur;
+  Instruments& instruments;
 };
 
 }  // namespace lockstep

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "checks/flags.hpp"
+#include "lockstep/events.hpp"
 
 namespace lockstep {
 namespace {
@@ -27,6 +28,8 @@ ProbeOptions prepare_shapes(const Setting& setting, Drafter& drafter, const Case
                        .live_rows = feed.inputs().live_rows};
   for (const Shape shape : of.shapes) {
     setting.pair.pulse().enter(Phase::prepare);
+    const events::Phase phase("compile", of.name.c_str(),
+                              {{"batch", shape.batch}, {"depth", shape.depth}});
     drafter.prepare(shape);
     options.contexts.push_back(drafter.tensors(shape));
   }
@@ -64,7 +67,8 @@ Variant::Variant(const Setting& setting, const Case& of, const Choice& choice, s
       drafter_(setting.saboteur.make_drafter(setting.make_drafter, drafter_context(),
                                              feed_.round_number())),
       probe_(setting.backend.device(), setting.backend.recorder(),
-             prepare_shapes(setting, *drafter_, of, feed_, slots)) {}
+             prepare_shapes(setting, *drafter_, of, feed_, slots)),
+      timer_(setting.instruments.make_timer(of.name + ':' + name_)) {}
 
 DrafterContext Variant::drafter_context() {
   const Setting& setting = *setting_;
@@ -91,6 +95,7 @@ void Variant::make_ready() {
   const Phase phase = setting_->drafter.compiles_late ? Phase::prepare : Phase::warm_up;
   const auto warm_up = [&](const Work& round) {
     pair.pulse().enter(phase);
+    const events::Phase warming("warm-up", case_->name.c_str(), {{"variant", name_}});
     pair.barrier();
     const InFlight flight(pair.pulse());
     round();
@@ -102,8 +107,7 @@ void Variant::make_ready() {
     Work round = around([this, shape] { drafter_->enqueue(shape); }, index);
     warm_up(round);
     if (choice_.mode == Mode::graph) {
-      const Work replay = drafter_->own_graph(shape);
-      round = replay ? around(replay, index) : setting_->backend.capture(round);
+      round = capture(round, index);
       warm_up(round);  // A graph's first launch uploads it.
     }
     rounds_.push_back({std::move(round), around([] {}, index)});
@@ -112,6 +116,16 @@ void Variant::make_ready() {
   drafter_->reset();
   probe_.reset();
   drain();
+  lockstep_events_flush();
+}
+
+Work Variant::capture(const Work& round, std::size_t shape) {
+  const events::Phase phase("capture", case_->name.c_str(), {{"variant", name_}});
+  setting_->instruments.calls().begin(CallWatch::Activity::capture);
+  const Work replay = drafter_->own_graph(case_->shapes[shape]);
+  Work captured = replay ? around(replay, shape) : setting_->backend.capture(round);
+  end_call_watch();
+  return captured;
 }
 
 Work Variant::around(const Work& draft, std::size_t shape) {
@@ -126,31 +140,90 @@ Work Variant::around(const Work& draft, std::size_t shape) {
 
 Window Variant::peek(std::size_t shape) const { return with_peers(probe_.peek(shape)); }
 
-Window Variant::run(std::int64_t first, std::int64_t end) {
-  const Pair& pair = setting_->pair;
-  Pulse& pulse = pair.pulse();
+Window Variant::run(std::int64_t first, std::int64_t end, const std::string& request) {
+  const events::Stage stage("rounds");
+  const char* id = request.c_str();
+  Instruments& instruments = setting_->instruments;
+  Pulse& pulse = setting_->pair.pulse();
   pulse.enter(Phase::submit, first);
-  feed_.stage(first, end);
-  setting_->saboteur.before_window(first);
-  pair.barrier();
+  {
+    const events::Phase phase("inputs", id, {{"variant", name_}});
+    instruments.write_events();
+    feed_.stage(first, end);
+    setting_->saboteur.before_window(first);
+  }
+  instruments.calls().begin(choice_.mode == Mode::graph ? CallWatch::Activity::graph_rounds
+                                                        : CallWatch::Activity::eager_rounds);
+  instruments.open_window({request, name_, first, end - first});
+  {
+    const events::Phase phase("barrier", id, {{"variant", name_}});
+    setting_->pair.barrier();
+  }
   {
     // Until the drain: no MPI, synchronisation, allocation, lock, print or file.
     const InFlight flight(pulse);
-    // A launch blocks when the stream's queue is full, as it is behind a peer that has stalled.
-    std::optional<WaitingForPeer> waiting;
-    if (setting_->backend.kind() == BackendKind::cuda) waiting.emplace(pulse);
-    for (std::int64_t round = first; round < end && !pulse.aborted(); ++round) {
-      pulse.enter(Phase::submit, round);
-      setting_->saboteur.submit(round, rounds_[case_->shape_of(round)]);
-      // The host may take longer over the rest of the window than the watchdog waits.
-      if (!waiting) show_timeout(pulse, layout(case_->shape_of(round)), nullptr);
-    }
+    submit(first, end, id);
     pulse.enter(Phase::drain, end - 1);
+    events::Phase phase("drain", id, {{"variant", name_}});
     drain();
+    if (pulse.aborted()) phase.fail();
   }
+  end_call_watch();
   std::vector<std::byte> mine = probe_.collect(first, end - first);
+  instruments.close_window();
   show_timeout(pulse, layout(case_->shape_of(end - 1)), &mine[mine.size() - probe_.slot_bytes()]);
-  return with_peers(std::move(mine));
+  events::emit("records", id, {{"variant", name_}, {"bytes", mine.size()}}, LOCKSTEP_MARK_SEND);
+  Window window = with_peers(std::move(mine));
+  events::emit("records", id, {{"variant", name_}}, LOCKSTEP_MARK_RECEIVE);
+  return window;
+}
+
+void Variant::submit(std::int64_t first, std::int64_t end, const char* request) {
+  Backend& backend = setting_->backend;
+  Pulse& pulse = setting_->pair.pulse();
+  events::Phase phase("submit", request,
+                      {{"variant", name_},
+                       {"device", backend.ordinal()},
+                       {"stream", reinterpret_cast<std::uintptr_t>(backend.device().stream())},
+                       {"first", first},
+                       {"rounds", end - first},
+                       {"profiled", timer_ != nullptr}});
+  // A launch blocks when the stream's queue is full, as it is behind a peer that has stalled.
+  std::optional<WaitingForPeer> waiting;
+  if (backend.kind() == BackendKind::cuda) waiting.emplace(pulse);
+  for (std::int64_t round = first; round < end && !pulse.aborted(); ++round) {
+    pulse.enter(Phase::submit, round);
+    events::emit("launch", request, {{"variant", name_}, {"round", round}});
+    timer_ ? submit_timed_round(round) : submit_round(round);
+    // The host may take longer over the rest of the window than the watchdog waits.
+    if (!waiting) show_timeout(pulse, layout(case_->shape_of(round)), nullptr);
+  }
+  if (pulse.aborted()) phase.fail();
+}
+
+void Variant::submit_round(std::int64_t round) {
+  CallWatch& calls = setting_->instruments.calls();
+  calls.enter(round);
+  setting_->saboteur.submit(round, rounds_[case_->shape_of(round)], setting_->backend.device());
+  calls.enter(std::nullopt);
+}
+
+/// A live row is a request, known by its seed. After an exception the timer's end fails the round.
+void Variant::submit_timed_round(std::int64_t round) {
+  const RoundInputs inputs = case_->inputs(round);
+  std::vector<std::string> requests(inputs.live_rows);
+  for (int row = 0; row < inputs.live_rows; ++row)
+    requests[row] = fmt::to_string(inputs.rows[row].seed);
+  timer_->begin(LOCKSTEP_ROUND_DECODE, std::move(requests), setting_->backend.device().stream());
+  submit_round(round);
+  timer_->finish(/*failed=*/setting_->pair.pulse().aborted());
+}
+
+void Variant::end_call_watch() {
+  if (auto finding = setting_->instruments.calls().end()) {
+    finding->variant = name_;
+    keep_earliest(loud_calls_, {*finding});
+  }
 }
 
 SnapshotPair Variant::snapshots(const Window& window, std::size_t index, std::size_t shape) const {

@@ -37,8 +37,11 @@ class Variant {
 
   /// Both ranks' tensors of a shape, as they are now.
   [[nodiscard]] Window peek(std::size_t shape) const;
-  /// Runs rounds back to back, drains, and fetches both ranks' records.
-  [[nodiscard]] Window run(std::int64_t first, std::int64_t end);
+  /// Runs rounds back to back, drains, and fetches both ranks' records. `request` names the window
+  /// in its events.
+  [[nodiscard]] Window run(std::int64_t first, std::int64_t end, const std::string& request);
+  /// This rank's earliest `quiet` finding, if it has one.
+  [[nodiscard]] const Findings& loud_calls() const { return loud_calls_; }
 
   /// The `index`-th round of a window, which had the given shape.
   [[nodiscard]] SnapshotPair snapshots(const Window& window, std::size_t index,
@@ -57,6 +60,11 @@ class Variant {
   [[nodiscard]] DrafterContext drafter_context();
   /// A whole round of a shape: the feed, the draft and the record.
   [[nodiscard]] Work around(const Work& draft, std::size_t shape);
+  [[nodiscard]] Work capture(const Work& round, std::size_t shape);
+  void submit(std::int64_t first, std::int64_t end, const char* request);
+  void submit_round(std::int64_t round);
+  void submit_timed_round(std::int64_t round);
+  void end_call_watch();
   void drain() const;
   [[nodiscard]] Window with_peers(std::vector<std::byte> mine) const;
 
@@ -68,6 +76,8 @@ class Variant {
   std::unique_ptr<Drafter> drafter_;
   Probe probe_;
   std::vector<Submission> rounds_;  ///< For each shape.
+  std::unique_ptr<RoundTimer> timer_;
+  Findings loud_calls_;
 };
 
 }  // namespace lockstep

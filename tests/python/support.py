@@ -15,6 +15,7 @@ EXAMPLES = SOURCE / "examples"
 HERE = Path(__file__).parent
 BUILD = Path(os.environ["LOCKSTEP_BUILD_DIR"])
 NATIVE = BUILD / "bin/lockstep"
+WITH_LIBRARY = (f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-llockstep")
 PYTHON = (sys.executable, "-m", "lockstep")
 MPIRUN = (
     *("mpirun", "--allow-run-as-root", "--oversubscribe", "--quiet", "-np", "2"),
@@ -80,6 +81,13 @@ def finding(report, check):
     found = [one for one in report.findings if one.check == check]
     assert found, report.text
     return found[0]
+
+
+def events_in(folder, **wanted):
+    """Those of all the folder's files that have the wanted values."""
+    files = sorted(Path(folder).glob("events_*.jsonl"))
+    lines = (json.loads(line) for file in files for line in file.read_bytes().splitlines())
+    return [line for line in lines if wanted.items() <= line.items()]
 
 
 def compile_c(source, *flags):

@@ -159,6 +159,11 @@ def test_it_refuses_to_guess_a_step_or_to_harm_a_file():
     assert "in the way" in run(*diff, "--out=.", expect=2).message
     Path("rank0").rename("run/rings")
     assert "aside before it is read" in run(*DIFF, "run/rings", "rank1", expect=2).message
+    Path("other/bundle").mkdir(parents=True)
+    Path("other/bundle/bundle.json").touch()
+    inside = (NATIVE, "check", "--input=other/bundle/bundle.json", "--out=other")
+    assert "aside before it is read" in run(*inside, expect=2).message
+    assert Path("other/bundle/bundle.json").exists()
 
 
 def test_saved_outputs_are_stacked_steps():

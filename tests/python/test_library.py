@@ -133,16 +133,25 @@ def test_python_has_the_layouts_of_the_headers():
         "probe_options": _abi.ProbeOptions,
         "probe_context": _abi.ProbeContext,
         "report": _abi.Report,
+        "events_options": _abi.EventsOptions,
+        "field": _abi.Field,
+        "event": _abi.Event,
+        "phase": _abi.Phase,
+        "timer_options": _abi.TimerOptions,
     }
     facts = {"LOCKSTEP_ABI_VERSION": _abi.VERSION, "LOCKSTEP_BF16": _abi.DTYPES["bfloat16"]}
     for table in (_abi.ROLES, _abi.LEVELS, _abi.BACKENDS, _abi.LINKS):
         facts |= {f"LOCKSTEP_{name.upper()}": number for name, number in table.items()}
+    for prefix, table in (("MARK", _abi.MARKS), ("ROUND", _abi.ROUND_KINDS)):
+        facts |= {f"LOCKSTEP_{prefix}_{key.upper().replace('-', '_')}": table[key] for key in table}
+    facts["LOCKSTEP_FIELD_JSON"] = _abi.FIELD_JSON
     for name, struct in structs.items():
         facts[f"sizeof(lockstep_{name})"] = ctypes.sizeof(struct)
         for field, _ in struct._fields_:
             facts[f"offsetof(lockstep_{name}, {field})"] = getattr(struct, field).offset
     prints = "".join(f'printf("%d ", (int){fact});' for fact in facts)
-    program = compile_c(f"#include <lockstep/probe.h>\n#include <stdio.h>\nint main() {{{prints}}}")
+    headers = "".join(f"#include <lockstep/{name}.h>\n" for name in ("events", "probe", "timer"))
+    program = compile_c(f"{headers}#include <stdio.h>\nint main() {{{prints}}}")
     assert dict(zip(facts, map(int, run(program).out.split()), strict=True)) == facts
 
 
@@ -152,7 +161,9 @@ UNRULY = (*CHECK, "--drafter", BUILD / "lib/libunruly_drafter.so", "--drafter-op
 @pytest.mark.gpu
 def test_a_round_that_can_not_be_captured_says_so():
     assert "can't be captured" in run(*UNRULY, "way=synchronises", expect=2).message
-    assert run(*UNRULY, "way=synchronises", "--mode=eager").report.passed
+    eager = (*UNRULY, "way=synchronises", "--mode=eager")
+    assert "cudaStreamSynchronize" in finding(run(*eager, expect=1).report, "quiet").message
+    assert run(*eager, "--no-cupti").report.passed
 
 
 @pytest.mark.gpu

@@ -37,8 +37,14 @@ def replays_alike(name, check):
 def test_every_fault_is_caught_and_its_bundle_replays_on_the_host(backend):
     outcome = run(NATIVE, "selftest", "--backend", backend, "--out=run")
     print(outcome.out)
-    assert "28 of 28 faults caught" in outcome.out
+    faults = {"host": 28, "cuda": 30}[backend]
+    assert f"{faults} of {faults} faults caught" in outcome.out
     table = table_of(outcome)
+    loud = table.pop("hidden-sync"), table.pop("escaped-work")  # Those can't replay on the host.
+    if backend == "cuda":
+        assert loud == (["caught", "quiet", "1", "3", "3"], ["caught", "quiet", "1", "-", "0"])
+    else:
+        assert [row[0] for row in loud] == ["skipped", "skipped"]
     assert table["stale-cache"] == ["caught", "oracle", "1", "3", "3"]
     checks = {
         name: row[1] for name, row in table.items() if row[0] == "caught" and name not in RACES

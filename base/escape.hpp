@@ -1,0 +1,25 @@
+#pragma once
+
+// Users' text, made to stay text in each kind of output. What is not UTF-8 becomes U+FFFD.
+
+#include <string>
+#include <string_view>
+
+namespace lockstep {
+
+/// Appends it as a JSON string, with the quotes.
+void append_json_string(std::string& out, std::string_view text);
+
+/// For the content or a quoted attribute of XML or HTML.
+std::string escape_markup(std::string_view text);
+
+/// For a cell of a Markdown table.
+std::string escape_markdown(std::string_view text);
+
+/// A CSV field that no spreadsheet takes for a formula.
+std::string escape_csv(std::string_view text);
+
+/// For one line of a terminal, which it can't command.
+std::string escape_terminal(std::string_view text);
+
+}  // namespace lockstep

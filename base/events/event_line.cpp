@@ -1,0 +1,195 @@
+#include "base/events/event_line.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <stdexcept>
+
+#include "base/escape.hpp"
+
+namespace lockstep {
+namespace {
+
+// A record is a Head; the request id, stage and name; and for each field its kind, name and value.
+// A string ends with a zero byte, and so does the list of fields.
+
+struct Head {
+  std::int64_t time_ns;
+  std::int64_t elapsed_ns;
+  std::int32_t thread;
+  std::uint32_t mark;
+};
+
+struct TensorSummary {
+  std::int32_t device;
+  std::uint32_t dtype;
+  std::uint32_t axes;
+  std::uint32_t spare;
+  std::array<std::int64_t, LOCKSTEP_MAX_AXES> shape;
+};
+
+/// Like lockstep_dtype, by NumPy's names.
+constexpr std::array<std::string_view, 14> kSummaryTypes{
+    "unknown", "bool",   "uint8", "int8",    "uint16",   "int16",   "uint32",
+    "int32",   "uint64", "int64", "float16", "bfloat16", "float32", "float64"};
+
+struct Packer {
+  char* at;
+  const char* end;
+
+  bool put_bytes(const void* bytes, std::size_t count) {
+    if (count > static_cast<std::size_t>(end - at)) return false;
+    std::memcpy(at, bytes, count);
+    at += count;
+    return true;
+  }
+  bool put(const auto& value) { return put_bytes(&value, sizeof(value)); }
+  bool put_text(const void* given, std::size_t most = SIZE_MAX) {
+    const char* text = given == nullptr ? "" : static_cast<const char*>(given);
+    return put_bytes(text, std::min(std::strlen(text), most)) && put('\0');
+  }
+
+  bool put_field(const lockstep_field& field) {
+    if (!put(static_cast<char>(field.kind + 1)) || !put_text(field.name)) return false;
+    switch (field.kind) {
+      case LOCKSTEP_FIELD_INTEGER:
+        return put(field.integer);
+      case LOCKSTEP_FIELD_REAL:
+        return put(field.real);
+      case LOCKSTEP_FIELD_TEXT:
+      case LOCKSTEP_FIELD_JSON:
+        return put_text(field.data);
+      case LOCKSTEP_FIELD_TENSOR:
+        return field.data != nullptr &&
+               put_tensor(*static_cast<const lockstep_tensor*>(field.data), field.integer);
+    }
+    return false;
+  }
+
+  bool put_tensor(const lockstep_tensor& tensor, std::int64_t device) {
+    TensorSummary summary{
+        static_cast<std::int32_t>(device), tensor.dtype,
+        static_cast<std::uint32_t>(std::clamp(tensor.axes, 0, LOCKSTEP_MAX_AXES))};
+    std::copy_n(tensor.shape, summary.axes, summary.shape.begin());
+    return put(summary);
+  }
+};
+
+/// It throws std::out_of_range at the end of the record.
+struct Unpacker {
+  std::string_view rest;
+
+  template <class T>
+  T take() {
+    T value{};
+    const std::string_view after = rest.substr(sizeof(value));
+    std::memcpy(&value, rest.data(), sizeof(value));
+    rest = after;
+    return value;
+  }
+  std::string_view take_text() {
+    const std::string_view text = rest.substr(0, rest.find('\0'));
+    rest = rest.substr(text.size() + 1);
+    return text;
+  }
+};
+
+void append_integer(std::string& out, std::int64_t value) {
+  const fmt::format_int text(value);
+  out.append(text.data(), text.size());
+}
+
+void append_real(std::string& out, double value) {
+  std::isfinite(value) ? void(out += fmt::to_string(value))
+                       : append_json_string(out, fmt::to_string(value));
+}
+
+/// What is not JSON stays text.
+void append_json(std::string& out, std::string_view text) {
+  if (text.starts_with('\xEF') || !nlohmann::json::accept(text))
+    return append_json_string(out, text);
+  for (const char letter : text) out += letter == '\n' || letter == '\r' ? ' ' : letter;
+}
+
+void append_tensor(std::string& out, const TensorSummary& tensor) {
+  const auto shape = std::span(tensor.shape).first(std::min(tensor.axes, 8U));
+  out += fmt::format(R"({{"shape":[{}],"dtype":"{}","device":"{}"}})", fmt::join(shape, ","),
+                     kSummaryTypes.at(tensor.dtype < kSummaryTypes.size() ? tensor.dtype : 0),
+                     tensor.device < 0 ? "cpu" : fmt::format("cuda:{}", tensor.device));
+}
+
+void append_metadata(std::string& out, Unpacker& from) {
+  out += R"(,"metadata":{)";
+  for (int kind = 0, count = 0; (kind = from.take<char>() - 1) >= 0; ++count) {
+    if (count > 0) out += ',';
+    append_json_string(out, from.take_text());
+    out += ':';
+    if (kind == LOCKSTEP_FIELD_INTEGER) append_integer(out, from.take<std::int64_t>());
+    if (kind == LOCKSTEP_FIELD_REAL) append_real(out, from.take<double>());
+    if (kind == LOCKSTEP_FIELD_TEXT) append_json_string(out, from.take_text());
+    if (kind == LOCKSTEP_FIELD_JSON) append_json(out, from.take_text());
+    if (kind == LOCKSTEP_FIELD_TENSOR) append_tensor(out, from.take<TensorSummary>());
+  }
+  out += '}';
+}
+
+}  // namespace
+
+PackedEvent::PackedEvent(const lockstep_event& event, std::int32_t thread) noexcept {
+  constexpr std::size_t kLongestName = 1024;
+  constexpr std::size_t kSpareBytes = 64;  // For the field below, and the end.
+  char* const start = reinterpret_cast<char*>(words_.data());
+  Packer packer{start, start + sizeof(words_) - kSpareBytes};
+  const std::uint32_t mark = event.mark;
+  packer.put(Head{event.time_ns, event.elapsed_ns, thread, mark < kMarkNames.size() ? mark : 0});
+  for (const char* name : {event.request_id, event.stage, event.name})
+    packer.put_text(name, kLongestName);
+
+  int left_out = 0;
+  for (int index = 0; event.fields != nullptr && index < event.field_count; ++index) {
+    char* const before = packer.at;
+    if (packer.put_field(event.fields[index])) continue;
+    packer.at = before;
+    ++left_out;
+  }
+  packer.end += kSpareBytes;
+  if (left_out > 0) packer.put_field({"fields_left_out", LOCKSTEP_FIELD_INTEGER, left_out});
+  size_ = static_cast<std::size_t>(packer.at - start) / sizeof(words_[0]) + 1;
+  packer.put(std::uint64_t{0});
+}
+
+EventLines::EventLines(const EventSource& source)
+    : opening_(
+          fmt::format(R"({{"schema":"{}{}","run_id":)", kEventsSchemaName, kEventsSchemaVersion)),
+      process_(fmt::format(R"(,"rank":{},"pid":{},"thread":)",
+                           source.rank < 0 ? "null" : fmt::to_string(source.rank), source.pid)) {
+  append_json_string(opening_, source.run_id);
+}
+
+bool EventLines::append(std::string& out, WordRing::Record record) const {
+  const std::size_t start = out.size();
+  try {
+    Unpacker from{{reinterpret_cast<const char*>(record.data()), record.size_bytes()}};
+    const auto head = from.take<Head>();
+    out += opening_;
+    for (const std::string_view key : {R"(,"request_id":)", R"(,"stage":)", R"(,"event":)"}) {
+      append_json_string(out += key, from.take_text());
+    }
+    append_json_string(out += R"(,"mark":)", kMarkNames.at(head.mark));
+    append_integer(out += R"(,"time_ns":)", head.time_ns);
+    if (head.mark >= LOCKSTEP_MARK_END && head.mark <= LOCKSTEP_MARK_SPAN)
+      append_integer(out += R"(,"elapsed_ns":)", head.elapsed_ns);
+    append_integer(out += process_, head.thread);
+    append_metadata(out, from);
+    out += "}\n";
+    return true;
+  } catch (const std::out_of_range&) {
+    out.resize(start);
+    return false;
+  }
+}
+
+}  // namespace lockstep

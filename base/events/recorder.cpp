@@ -1,0 +1,207 @@
+// lockstep/events.h: the one recording of a process.
+
+#include <fmt/format.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/events/event_file.hpp"
+#include "base/events/nvtx.hpp"
+#include "base/machine.hpp"
+#include "lockstep/events.hpp"
+
+namespace lockstep {
+namespace {
+
+std::atomic<std::uint64_t> events_dropped = 0;
+std::atomic<bool> has_warned = false;
+thread_local const char* thread_stage = nullptr;
+thread_local std::int32_t thread_id = 0;
+
+void warn_once(const char* what, const char* reason) noexcept {
+  if (!has_warned.exchange(true)) std::fprintf(stderr, "lockstep warning: %s: %s\n", what, reason);
+}
+
+/// One run's events in this process.
+class Recording {
+ public:
+  Recording(const EventFileOptions& options, Seconds flush_every)
+      : run_id_(options.source.run_id), stage_(options.stage), file_(options) {
+    if (flush_every > Seconds(0)) start_flusher(flush_every);
+  }
+  Recording(const Recording&) = delete;
+  Recording& operator=(const Recording&) = delete;
+  ~Recording() {
+    flusher_ = {};
+    flush();
+  }
+
+  [[nodiscard]] const std::string& run_id() const { return run_id_; }
+
+  void emit(lockstep_event event) const noexcept {
+    if (event.stage == nullptr) event.stage = thread_stage;
+    if (event.stage == nullptr) event.stage = stage_.c_str();
+    if (event.time_ns == 0) event.time_ns = unix_nanoseconds();
+    if (thread_id == 0) thread_id = ::gettid();
+    file_.push(PackedEvent(event, thread_id));
+  }
+
+  void flush() noexcept {
+    try {
+      const std::scoped_lock lock(flushing_);
+      const auto [events, reason] = file_.flush();
+      events_dropped += events;
+      if (events > 0) warn_once("events were dropped", reason.c_str());
+    } catch (const std::exception& error) {
+      warn_once("events could not be flushed", error.what());
+    }
+  }
+
+ private:
+  /// The thread takes none of the engine's signals.
+  void start_flusher(Seconds period) {
+    sigset_t all;
+    sigset_t before;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_SETMASK, &all, &before);
+    const std::shared_ptr<void> restore(
+        nullptr, [&before](void*) { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); });
+    flusher_ = std::jthread([this, period](const std::stop_token& stop) {
+      while (sleep_unless_stopped(stop, period)) flush();
+    });
+  }
+
+  std::string run_id_;
+  std::string stage_;
+  std::mutex flushing_;
+  EventFile file_;
+  std::jthread flusher_;
+};
+
+// An emitter counts itself in before it looks at the recording, and a stop that has taken the
+// recording away waits until they have all left. Starts, stops and flushes hold the mutex.
+std::atomic<Recording*> recording = nullptr;
+std::atomic<int> emitters = 0;
+std::mutex control;
+
+void end_recording() {
+  const std::unique_ptr<Recording> ended(recording.exchange(nullptr));
+  for (const Backoff backoff; ended && emitters > 0;) backoff.pause();
+}
+
+/// A forked child has no flusher, and must not touch its parent's files. It may start anew.
+void guard_process() {
+  ::pthread_atfork([] { control.lock(); }, [] { control.unlock(); },
+                   [] {
+                     recording = nullptr;
+                     emitters = 0;
+                     thread_id = 0;
+                     control.unlock();
+                   });
+  std::atexit([] { lockstep_events_stop(nullptr); });
+  prepare_nvtx();
+}
+
+std::string given_or_variable(const char* given, const char* variable, const char* otherwise) {
+  if (given == nullptr) given = std::getenv(variable);
+  return given == nullptr || *given == '\0' ? otherwise : given;
+}
+
+void start_recording(const lockstep_events_options* options) {
+  constexpr std::size_t kLongestRunId = 1024;
+  if (options == nullptr) throw UsageError("the options are NULL");
+  if (options->abi_version == 0 || options->abi_version > LOCKSTEP_ABI_VERSION)
+    throw UsageError(fmt::format("the ABI version {} is unknown", options->abi_version));
+  const EventFileOptions file{
+      .folder = given_or_variable(options->folder, kEventsFolderVariable, ""),
+      .stage = options->stage == nullptr || *options->stage == '\0' ? "main" : options->stage,
+      .source = {given_or_variable(options->run_id, kRunIdVariable, "run"), options->rank,
+                 ::getpid()},
+      .buffer_bytes = options->buffer_bytes == 0 ? 4 << 20 : options->buffer_bytes,
+      .part_bytes = options->part_bytes};
+  if (file.source.run_id.size() > kLongestRunId) throw UsageError("the run id is too long");
+
+  static std::once_flag guarded;
+  std::call_once(guarded, guard_process);
+  const std::scoped_lock lock(control);
+  if (recording != nullptr && recording.load()->run_id() == file.source.run_id) return;
+  if (file.folder.empty())
+    throw UsageError(fmt::format("give a folder, or set {}", kEventsFolderVariable));
+  end_recording();
+  const double period = options->flush_seconds == 0 ? 0.25 : std::min(options->flush_seconds, 1e6);
+  recording = new Recording(file, Seconds(period));
+  const events::Stage stage("recorder");
+  events::emit("started", "", {{"host", host_name()}, {"clock", boot_id()}});
+}
+
+}  // namespace
+}  // namespace lockstep
+
+lockstep_error lockstep_events_start(const lockstep_events_options* options) {
+  thread_local std::string message;
+  try {
+    lockstep::start_recording(options);
+    return nullptr;
+  } catch (const std::exception& error) {
+    lockstep::warn_once("no events are recorded", error.what());
+    return (message = error.what()).c_str();
+  }
+}
+
+int32_t lockstep_events_stop(const char* run_id) {
+  const std::scoped_lock lock(lockstep::control);
+  const auto* current = lockstep::recording.load();
+  if (current == nullptr || (run_id != nullptr && current->run_id() != run_id)) return 0;
+  lockstep::end_recording();
+  return 1;
+}
+
+void lockstep_events_flush() {
+  const std::scoped_lock lock(lockstep::control);
+  if (auto* current = lockstep::recording.load()) current->flush();
+}
+
+int32_t lockstep_events_recording() { return lockstep::recording != nullptr ? 1 : 0; }
+
+uint64_t lockstep_events_dropped() { return lockstep::events_dropped; }
+
+void lockstep_events_emit(const lockstep_event* event) {
+  if (event == nullptr || lockstep::recording.load(std::memory_order_relaxed) == nullptr) return;
+  ++lockstep::emitters;
+  if (const auto* current = lockstep::recording.load()) current->emit(*event);
+  --lockstep::emitters;
+}
+
+lockstep_phase lockstep_events_begin(const lockstep_event* event) {
+  if (event == nullptr) return {};
+  const std::int64_t time = event->time_ns != 0 ? event->time_ns : lockstep::unix_nanoseconds();
+  lockstep_event begin = *event;
+  begin.time_ns = time;
+  begin.mark = LOCKSTEP_MARK_BEGIN;
+  lockstep_events_emit(&begin);
+  return {time, lockstep::begin_nvtx_range(event->name == nullptr ? "" : event->name)};
+}
+
+void lockstep_events_end(const lockstep_event* event, lockstep_phase phase) {
+  if (event == nullptr) return;
+  lockstep::end_nvtx_range(phase.range);
+  lockstep_event end = *event;
+  if (end.time_ns == 0) end.time_ns = lockstep::unix_nanoseconds();
+  if (end.mark != LOCKSTEP_MARK_FAIL) end.mark = LOCKSTEP_MARK_END;
+  end.elapsed_ns = end.time_ns - phase.began_ns;
+  lockstep_events_emit(&end);
+}
+
+const char* lockstep_events_bind_stage(const char* stage) {
+  return std::exchange(lockstep::thread_stage, stage);
+}
+
+int64_t lockstep_events_now() { return lockstep::unix_nanoseconds(); }

@@ -1,0 +1,17 @@
+// Takes the place of this folder's CUDA sources in a build without the CUDA toolkit.
+
+#include "base/error.hpp"
+#include "base/events/nvtx.hpp"
+#include "base/stopwatch.hpp"
+
+namespace lockstep {
+
+void prepare_nvtx() {}
+std::uint64_t begin_nvtx_range(const char* /*name*/) { return 0; }
+void end_nvtx_range(std::uint64_t /*range*/) {}
+
+std::unique_ptr<Stopwatch> make_stopwatch(int /*ordinal*/) {
+  throw MachineError("this build has no CUDA; install the CUDA toolkit and build again");
+}
+
+}  // namespace lockstep

@@ -1,0 +1,75 @@
+#include "launch/commands/report.hpp"
+
+#include <fmt/format.h>
+
+#include <iostream>
+
+#include "base/escape.hpp"
+#include "base/file.hpp"
+#include "launch/console.hpp"
+#include "rig/timeline/page.hpp"
+#include "rig/timeline/terminal.hpp"
+#include "rig/timeline/trace_file.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+void refuse_users_file(const fs::path& path, std::string_view opening) {
+  std::error_code ignored;
+  if (!fs::exists(fs::symlink_status(path, ignored))) return;
+  if (fs::is_regular_file(path, ignored) && MappedFile(path).text().starts_with(opening)) return;
+  throw UsageError(fmt::format("{} is not Lockstep's; move it away", path.string()));
+}
+
+void refuse_csv_among(const fs::path& csv, const std::vector<fs::path>& files) {
+  std::error_code ignored;
+  const auto resolved = [&ignored](const fs::path& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  for (const fs::path& file : files) {
+    if (resolved(csv) == resolved(file) || fs::equivalent(csv, file, ignored)) {
+      throw UsageError(escape_terminal(
+          fmt::format("--csv would overwrite {}; name another file", file.string())));
+    }
+  }
+}
+
+}  // namespace
+
+ExitCode run_report(const fs::path& run, const RunOptions& options) {
+  const fs::path trace = run / "trace.json";
+  const fs::path page = run / "report.html";
+  refuse_users_file(trace, timeline::kTraceOpening);
+  refuse_users_file(page, timeline::kPageOpening);
+  if (!options.csv.empty()) {
+    refuse_csv_among(options.csv, timeline::report_inputs_in(run));
+    refuse_csv_among(options.csv, {trace, page});
+  }
+
+  const timeline::RunReport report(run, options.run_id, options.request);
+  const std::vector<timeline::StageTime> stages = timeline::time_by_stage(report.timeline);
+  // The files come first, so that a reader who closes the pipe early still gets them. The text of
+  // a folder that can't be written is still worth having.
+  std::vector<std::string> errors = report.rounds.refusals;
+  std::string text = timeline::to_terminal(report, stages) + '\n';
+  const auto write = [&](std::string_view what, const fs::path& path, const auto& make) {
+    try {
+      make();
+      text += fmt::format("{}: {}\n", what, escape_terminal(path.string()));
+    } catch (const UsageError& error) {
+      errors.emplace_back(error.what());
+    }
+  };
+  write("Trace", trace, [&] { timeline::write_trace(report.timeline, trace); });
+  write("Page", page, [&] { replace_file(page, timeline::to_page(report, stages)); });
+  if (!options.csv.empty())
+    write("CSV", options.csv, [&] { replace_file(options.csv, timeline::to_csv(stages)); });
+
+  std::cout << text << std::flush;
+  for (const std::string& error : errors) print_error(escape_terminal(error));
+  return errors.empty() ? ExitCode::passed : ExitCode::bad_usage;
+}
+
+}  // namespace lockstep

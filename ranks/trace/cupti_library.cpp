@@ -1,0 +1,56 @@
+#include "ranks/trace/cupti_library.hpp"
+
+#include <fmt/format.h>
+
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/shared_library.hpp"
+
+namespace lockstep {
+namespace {
+
+SharedLibrary open_cupti() {
+  constexpr std::string_view kAdvice = "install CUPTI, or name its library in LOCKSTEP_CUPTI";
+  if (const char* named = std::getenv("LOCKSTEP_CUPTI")) return {named, kAdvice};
+  const std::string name = fmt::format("libcupti.so.{}", CUDA_VERSION / 1000);
+  try {
+    return {name, kAdvice};
+  } catch (const MachineError&) {
+    return {LOCKSTEP_CUPTI_FOLDER "/" + name, kAdvice};  // The loader seldom knows of that one.
+  }
+}
+
+}  // namespace
+
+const CuptiLibrary& CuptiLibrary::load() {
+  static const CuptiLibrary library = [] {
+    const SharedLibrary file = open_cupti();
+    CuptiLibrary cupti{};
+    file.find("cuptiGetResultString", cupti.result_string);
+    file.find("cuptiSubscribe", cupti.subscribe);
+    file.find("cuptiUnsubscribe", cupti.unsubscribe);
+    file.find("cuptiEnableCallback", cupti.enable_callback);
+    file.find("cuptiGetCallbackName", cupti.callback_name);
+    file.find("cuptiGetTimestamp", cupti.timestamp);
+    file.find("cuptiActivityRegisterCallbacks", cupti.register_buffers);
+    file.find("cuptiActivityEnable", cupti.enable_activity);
+    file.find("cuptiActivityDisable", cupti.disable_activity);
+    file.find("cuptiActivityFlushAll", cupti.flush_all);
+    file.find("cuptiActivityGetNextRecord", cupti.next_record);
+    file.find("cuptiActivityGetNumDroppedRecords", cupti.dropped_records);
+    return cupti;
+  }();
+  return library;
+}
+
+void CuptiLibrary::require(CUptiResult result, const char* call) const {
+  if (result == CUPTI_SUCCESS) return;
+  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+    throw MachineError("CUPTI has one subscriber, and a profiler or the drafter has taken it");
+  const char* words = "an unknown error";
+  result_string(result, &words);
+  throw MachineError(fmt::format("{} failed: {}", call, words));
+}
+
+}  // namespace lockstep

@@ -1,0 +1,16 @@
+// Takes the place of the sources that use CUPTI, in a build without its headers.
+
+#include "base/error.hpp"
+#include "ranks/trace/cupti.hpp"
+
+namespace lockstep {
+
+std::unique_ptr<CallWatch> watch_cuda_calls(int /*rank*/, void* /*stream*/) {
+  throw MachineError("this build has no CUPTI; install it and build again");
+}
+
+std::unique_ptr<KernelSource> trace_cuda_kernels() {
+  throw MachineError("this build has no CUPTI; install it and build again");
+}
+
+}  // namespace lockstep

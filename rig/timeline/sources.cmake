@@ -1,0 +1,1 @@
+set(timeline_sources)
