@@ -73,9 +73,12 @@ Result run_session(const Job& job, const RunOptions& options, SupervisorLine& su
   const Terms terms = terms_of(options, matrix);
   supervisor.await_peer();
   {
+    // These two outlive the pair, since MPI's own end can hang.
+    std::optional<RankRecording> recording;
+    std::optional<events::Phase> teardown;
     const Pair pair(supervisor.pulse());
     for (const std::string& file : mpi_segment_files()) supervisor.remove_afterwards(file);
-    const RankRecording recording(pair, options, supervisor);
+    recording.emplace(pair, options, supervisor);
     events::emit_span("start-up", "run", began, unix_nanoseconds());
     if (!options.drafter.empty()) events::emit_span("describe", "run", began, described);
     result.mark_run(Check::inputs);
@@ -84,7 +87,8 @@ Result run_session(const Job& job, const RunOptions& options, SupervisorLine& su
     } else {
       const auto backend = start_backend(pair, options, census, drafter, supervisor, result);
       emit_environment(result, pair.rank());
-      command({job, options, matrix, pair, *backend, supervisor, result, recording.folder()});
+      command({job, options, matrix, pair, *backend, supervisor, result, recording->folder()});
+      teardown.emplace("teardown", "run", events::Fields{{"of", "the backend and MPI"}});
     }
     supervisor.pulse().enter(Phase::teardown);
     supervisor.report(result);

@@ -101,8 +101,9 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
   }
   enforce_requirements(*options_, *result_);
   pair.pulse().enter(Phase::teardown);
-  const events::Phase teardown("teardown", "run");
+  const events::Phase teardown("teardown", "run", {{"of", "links"}});
   setting.saboteur.before_teardown();
+  links.clear();
   if (const std::string gap = variety_.gap(); !gap.empty() && !options_->drafter.empty())
     result_->not_checked.push_back(gap);
   if (options_->fault && result_->findings.empty()) {

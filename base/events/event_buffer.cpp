@@ -10,6 +10,7 @@
 #include <bit>
 #include <cerrno>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "base/clock.hpp"
@@ -38,7 +39,12 @@ struct alignas(4096) EventBuffer::Header {
     void* pages = ::mmap(nullptr, bytes, protection, MAP_SHARED, file.get(), 0);
     if (pages == MAP_FAILED) return nullptr;
     ::madvise(pages, bytes, MADV_DONTFORK);  // A child would keep the lock after its parent.
-    return {static_cast<Header*>(pages), [bytes](Header* header) { ::munmap(header, bytes); }};
+    return {static_cast<Header*>(pages), [bytes, protection](Header* header) {
+              if (protection == PROT_READ) return void(::munmap(header, bytes));
+              // Pages that hold nothing take their place, for a thread that is still pushing.
+              constexpr int kBlank = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+              std::ignore = ::mmap(header, bytes, protection, kBlank, -1, 0);
+            }};
   }
 
   static std::shared_ptr<Header> create(const std::filesystem::path& path, const Descriptor& file,
@@ -82,14 +88,12 @@ EventBuffer::EventBuffer(std::filesystem::path path, const EventSource& source, 
     : path_(std::move(path)),
       file_(::open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)),
       header_(Header::create(path_, file_, source, bytes)),
-      ring_(ring()),
       lines_(header_->source()) {}
 
 EventBuffer::EventBuffer(std::filesystem::path path)
     : path_(std::move(path)),
       file_(::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)),
       header_(Header::open(path_, file_)),
-      ring_(ring()),
       lines_(header_->source()) {}
 
 WordRing EventBuffer::ring() const {
@@ -102,7 +106,7 @@ void EventBuffer::read(Pending& pending, WordRing::Writers writers, std::uint64_
   pending.lines.clear();
   pending.count = 0;
   std::uint64_t garbled = 0;
-  pending.lost = ring_.read(pending.end, writers, [&](WordRing::Record record) {
+  pending.lost = ring().read(pending.end, writers, [&](WordRing::Record record) {
     ++(lines_.append(pending.lines, record) ? pending.count : garbled);
   });
   pending.lost += garbled;
@@ -125,12 +129,8 @@ void EventBuffer::remove() const { ::unlink(path_.c_str()); }
 
 void append_dropped_event(std::string& out, const EventLines& lines, std::uint64_t count) {
   const lockstep_field field{"count", LOCKSTEP_FIELD_INTEGER, static_cast<std::int64_t>(count)};
-  const lockstep_event event{.name = "dropped",
-                             .fields = &field,
-                             .field_count = 1,
-                             .stage = "recorder",
-                             .time_ns = unix_nanoseconds()};
-  lines.append(out, PackedEvent(event, 0).record());
+  const lockstep_event event{.name = "dropped", .fields = &field, .field_count = 1};
+  lines.append(out, PackedEvent(event, "recorder", unix_nanoseconds(), 0).record());
 }
 
 }  // namespace lockstep

@@ -36,7 +36,9 @@ class EventBuffer {
     WordRing::Ticket end = 0;
   };
 
-  void push(const PackedEvent& event) const { ring_.push(event.record()); }
+  /// That of a new buffer can be pushed to for the life of the process, though in vain once the
+  /// buffer is gone. So a push need not announce itself, which would be a fifth of its cost.
+  [[nodiscard]] WordRing ring() const;
 
   /// `unwritten` more events count as lost.
   void read(Pending& pending, WordRing::Writers writers, std::uint64_t unwritten = 0) const;
@@ -52,12 +54,9 @@ class EventBuffer {
  private:
   struct Header;
 
-  [[nodiscard]] WordRing ring() const;
-
   std::filesystem::path path_;
   Descriptor file_;
   std::shared_ptr<Header> header_;
-  WordRing ring_;
   EventLines lines_;
 };
 

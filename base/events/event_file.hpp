@@ -34,7 +34,8 @@ class EventFile {
   /// What has not been flushed is lost.
   ~EventFile() { buffer_.remove(); }
 
-  void push(const PackedEvent& event) const { buffer_.push(event); }
+  /// See EventBuffer::ring().
+  [[nodiscard]] WordRing ring() const { return buffer_.ring(); }
 
   struct Loss {
     std::uint64_t events = 0;

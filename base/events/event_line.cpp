@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstring>
 #include <nlohmann/json.hpp>
@@ -36,20 +37,57 @@ constexpr std::array<std::string_view, 14> kSummaryTypes{
     "unknown", "bool",   "uint8", "int8",    "uint16",   "int16",   "uint32",
     "int32",   "uint64", "int64", "float16", "bfloat16", "float32", "float64"};
 
+/// Copies a string and its zero byte a word at a time, and returns where the copy ends; or null,
+/// once it has reached `end`. It may write a word past that. Calls of strlen and memcpy would be
+/// half of an event's cost, so like them it reads past the string, but never past its page.
+[[gnu::no_sanitize("address", "thread")]] inline char* copy_string(char* to, const char* from,
+                                                                   const char* end) {
+  constexpr std::uintptr_t kPage = 4096;
+  constexpr std::uint64_t kOnes = 0x0101'0101'0101'0101;
+  static_assert(std::endian::native == std::endian::little);
+  for (std::uint64_t word = 0; to < end;) {
+    if (reinterpret_cast<std::uintptr_t>(from) % kPage > kPage - sizeof(word)) [[unlikely]] {
+      if ((*to++ = *from++) == '\0') return to;
+      continue;
+    }
+    __builtin_memcpy(&word, from, sizeof(word));
+    __builtin_memcpy(to, &word, sizeof(word));
+    const std::uint64_t zeros = (word - kOnes) & ~word & kOnes << 7;
+    if (zeros != 0) return to + std::countr_zero(zeros) / 8 + 1;
+    from += sizeof(word);
+    to += sizeof(word);
+  }
+  return nullptr;
+}
+
+constexpr std::array<char, 8> kNoText{};
+constexpr std::array<char, 16> kLeftOut{"fields_left_out"};
+
+/// After a failure `at` means nothing.
 struct Packer {
   char* at;
   const char* end;
 
-  bool put_bytes(const void* bytes, std::size_t count) {
-    if (count > static_cast<std::size_t>(end - at)) return false;
-    std::memcpy(at, bytes, count);
-    at += count;
+  bool put(const auto& value) {
+    if (at + sizeof(value) > end) return false;
+    std::memcpy(at, &value, sizeof(value));
+    at += sizeof(value);
     return true;
   }
-  bool put(const auto& value) { return put_bytes(&value, sizeof(value)); }
-  bool put_text(const void* given, std::size_t most = SIZE_MAX) {
-    const char* text = given == nullptr ? "" : static_cast<const char*>(given);
-    return put_bytes(text, std::min(std::strlen(text), most)) && put('\0');
+
+  bool put_text(const void* text) {
+    at = copy_string(at, text == nullptr ? kNoText.data() : static_cast<const char*>(text), end);
+    return at != nullptr;
+  }
+
+  /// There is always room for a name, since a long one is cut.
+  void put_name(const char* name) {
+    constexpr std::size_t kLongest = 1024;
+    char* const cut = at + kLongest;
+    at = copy_string(at, name == nullptr ? kNoText.data() : name, cut + 1);
+    if (at != nullptr && at <= cut) return;
+    *cut = '\0';
+    at = cut + 1;
   }
 
   bool put_field(const lockstep_field& field) {
@@ -138,15 +176,16 @@ void append_metadata(std::string& out, Unpacker& from) {
 
 }  // namespace
 
-PackedEvent::PackedEvent(const lockstep_event& event, std::int32_t thread) noexcept {
-  constexpr std::size_t kLongestName = 1024;
-  constexpr std::size_t kSpareBytes = 64;  // For the field below, and the end.
+[[gnu::flatten]] PackedEvent::PackedEvent(const lockstep_event& event, const char* stage,
+                                          std::int64_t time_ns, std::int32_t thread) noexcept {
+  constexpr std::size_t kSpareBytes = 128;  // For the field below, the end, and a copy's excess.
   char* const start = reinterpret_cast<char*>(words_.data());
   Packer packer{start, start + sizeof(words_) - kSpareBytes};
   const std::uint32_t mark = event.mark;
-  packer.put(Head{event.time_ns, event.elapsed_ns, thread, mark < kMarkNames.size() ? mark : 0});
-  for (const char* name : {event.request_id, event.stage, event.name})
-    packer.put_text(name, kLongestName);
+  packer.put(Head{time_ns, event.elapsed_ns, thread, mark < kMarkNames.size() ? mark : 0});
+  packer.put_name(event.request_id);
+  packer.put_name(stage);
+  packer.put_name(event.name);
 
   int left_out = 0;
   for (int index = 0; event.fields != nullptr && index < event.field_count; ++index) {
@@ -155,8 +194,8 @@ PackedEvent::PackedEvent(const lockstep_event& event, std::int32_t thread) noexc
     packer.at = before;
     ++left_out;
   }
-  packer.end += kSpareBytes;
-  if (left_out > 0) packer.put_field({"fields_left_out", LOCKSTEP_FIELD_INTEGER, left_out});
+  packer.end += kSpareBytes / 2;
+  if (left_out > 0) packer.put_field({kLeftOut.data(), LOCKSTEP_FIELD_INTEGER, left_out});
   size_ = static_cast<std::size_t>(packer.at - start) / sizeof(words_[0]) + 1;
   packer.put(std::uint64_t{0});
 }

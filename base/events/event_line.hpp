@@ -22,8 +22,10 @@ inline constexpr std::array<std::string_view, 7> kMarkNames{"INSTANT", "BEGIN", 
 /// An event as a record, on the stack.
 class PackedEvent {
  public:
-  /// The event has its stage and time. Metadata that does not fit is left out, and marked so.
-  PackedEvent(const lockstep_event& event, std::int32_t thread) noexcept;
+  /// The stage and time stand in for the event's own. Metadata that does not fit is left out, and
+  /// marked so.
+  PackedEvent(const lockstep_event& event, const char* stage, std::int64_t time_ns,
+              std::int32_t thread) noexcept;
 
   [[nodiscard]] WordRing::Record record() const { return std::span(words_).first(size_); }
 

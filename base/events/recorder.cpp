@@ -15,6 +15,7 @@
 #include "base/error.hpp"
 #include "base/events/event_file.hpp"
 #include "base/events/nvtx.hpp"
+#include "base/events/quick_clock.hpp"
 #include "base/machine.hpp"
 #include "lockstep/events.hpp"
 
@@ -23,18 +24,39 @@ namespace {
 
 std::atomic<std::uint64_t> events_dropped = 0;
 std::atomic<bool> has_warned = false;
-thread_local const char* thread_stage = nullptr;
-thread_local std::int32_t thread_id = 0;
+
+struct ThreadState {
+  const char* stage = nullptr;
+  std::int32_t id = 0;
+  QuickClock clock;
+};
+thread_local ThreadState this_thread;
 
 void warn_once(const char* what, const char* reason) noexcept {
   if (!has_warned.exchange(true)) std::fprintf(stderr, "lockstep warning: %s: %s\n", what, reason);
 }
 
+/// All that an emitter touches. It is never destroyed, since one may be using it as a stop comes.
+struct Inlet {
+  WordRing ring;
+  std::string own_stage;
+  const Inlet* earlier;
+
+  void emit(const lockstep_event& event) const noexcept {
+    ThreadState& thread = this_thread;
+    if (thread.id == 0) thread.id = ::gettid();
+    const char* stage = event.stage != nullptr ? event.stage : thread.stage;
+    ring.push(PackedEvent(event, stage != nullptr ? stage : own_stage.c_str(),
+                          event.time_ns != 0 ? event.time_ns : thread.clock.now(), thread.id)
+                  .record());
+  }
+};
+
 /// One run's events in this process.
 class Recording {
  public:
   Recording(const EventFileOptions& options, Seconds flush_every)
-      : run_id_(options.source.run_id), stage_(options.stage), file_(options) {
+      : run_id_(options.source.run_id), file_(options) {
     if (flush_every > Seconds(0)) start_flusher(flush_every);
   }
   Recording(const Recording&) = delete;
@@ -45,14 +67,7 @@ class Recording {
   }
 
   [[nodiscard]] const std::string& run_id() const { return run_id_; }
-
-  void emit(lockstep_event event) const noexcept {
-    if (event.stage == nullptr) event.stage = thread_stage;
-    if (event.stage == nullptr) event.stage = stage_.c_str();
-    if (event.time_ns == 0) event.time_ns = unix_nanoseconds();
-    if (thread_id == 0) thread_id = ::gettid();
-    file_.push(PackedEvent(event, thread_id));
-  }
+  [[nodiscard]] WordRing ring() const { return file_.ring(); }
 
   void flush() noexcept {
     try {
@@ -80,21 +95,19 @@ class Recording {
   }
 
   std::string run_id_;
-  std::string stage_;
   std::mutex flushing_;
   EventFile file_;
   std::jthread flusher_;
 };
 
-// An emitter counts itself in before it looks at the recording, and a stop that has taken the
-// recording away waits until they have all left. Starts, stops and flushes hold the mutex.
-std::atomic<Recording*> recording = nullptr;
-std::atomic<int> emitters = 0;
-std::mutex control;
+std::mutex control;  ///< For the next two, and to change the third.
+Recording* recording = nullptr;
+const Inlet* latest_inlet = nullptr;
+std::atomic<const Inlet*> open_inlet = nullptr;
 
 void end_recording() {
-  const std::unique_ptr<Recording> ended(recording.exchange(nullptr));
-  for (const Backoff backoff; ended && emitters > 0;) backoff.pause();
+  open_inlet = nullptr;
+  delete std::exchange(recording, nullptr);
 }
 
 /// A forked child has no flusher, and must not touch its parent's files. It may start anew.
@@ -102,8 +115,8 @@ void guard_process() {
   ::pthread_atfork([] { control.lock(); }, [] { control.unlock(); },
                    [] {
                      recording = nullptr;
-                     emitters = 0;
-                     thread_id = 0;
+                     open_inlet = nullptr;
+                     this_thread.id = 0;
                      control.unlock();
                    });
   std::atexit([] { lockstep_events_stop(nullptr); });
@@ -132,12 +145,13 @@ void start_recording(const lockstep_events_options* options) {
   static std::once_flag guarded;
   std::call_once(guarded, guard_process);
   const std::scoped_lock lock(control);
-  if (recording != nullptr && recording.load()->run_id() == file.source.run_id) return;
+  if (recording != nullptr && recording->run_id() == file.source.run_id) return;
   if (file.folder.empty())
     throw UsageError(fmt::format("give a folder, or set {}", kEventsFolderVariable));
   end_recording();
   const double period = options->flush_seconds == 0 ? 0.25 : std::min(options->flush_seconds, 1e6);
   recording = new Recording(file, Seconds(period));
+  open_inlet = latest_inlet = new Inlet{recording->ring(), file.stage, latest_inlet};
   const events::Stage stage("recorder");
   events::emit("started", "", {{"host", host_name()}, {"clock", boot_id()}});
 }
@@ -158,7 +172,7 @@ lockstep_error lockstep_events_start(const lockstep_events_options* options) {
 
 int32_t lockstep_events_stop(const char* run_id) {
   const std::scoped_lock lock(lockstep::control);
-  const auto* current = lockstep::recording.load();
+  const auto* current = lockstep::recording;
   if (current == nullptr || (run_id != nullptr && current->run_id() != run_id)) return 0;
   lockstep::end_recording();
   return 1;
@@ -166,23 +180,21 @@ int32_t lockstep_events_stop(const char* run_id) {
 
 void lockstep_events_flush() {
   const std::scoped_lock lock(lockstep::control);
-  if (auto* current = lockstep::recording.load()) current->flush();
+  if (lockstep::recording != nullptr) lockstep::recording->flush();
 }
 
-int32_t lockstep_events_recording() { return lockstep::recording != nullptr ? 1 : 0; }
+int32_t lockstep_events_recording() { return lockstep::open_inlet != nullptr ? 1 : 0; }
 
 uint64_t lockstep_events_dropped() { return lockstep::events_dropped; }
 
 void lockstep_events_emit(const lockstep_event* event) {
-  if (event == nullptr || lockstep::recording.load(std::memory_order_relaxed) == nullptr) return;
-  ++lockstep::emitters;
-  if (const auto* current = lockstep::recording.load()) current->emit(*event);
-  --lockstep::emitters;
+  const auto* inlet = lockstep::open_inlet.load(std::memory_order_acquire);
+  if (event != nullptr && inlet != nullptr) inlet->emit(*event);
 }
 
 lockstep_phase lockstep_events_begin(const lockstep_event* event) {
   if (event == nullptr) return {};
-  const std::int64_t time = event->time_ns != 0 ? event->time_ns : lockstep::unix_nanoseconds();
+  const std::int64_t time = event->time_ns != 0 ? event->time_ns : lockstep_events_now();
   lockstep_event begin = *event;
   begin.time_ns = time;
   begin.mark = LOCKSTEP_MARK_BEGIN;
@@ -194,14 +206,14 @@ void lockstep_events_end(const lockstep_event* event, lockstep_phase phase) {
   if (event == nullptr) return;
   lockstep::end_nvtx_range(phase.range);
   lockstep_event end = *event;
-  if (end.time_ns == 0) end.time_ns = lockstep::unix_nanoseconds();
+  if (end.time_ns == 0) end.time_ns = lockstep_events_now();
   if (end.mark != LOCKSTEP_MARK_FAIL) end.mark = LOCKSTEP_MARK_END;
   end.elapsed_ns = end.time_ns - phase.began_ns;
   lockstep_events_emit(&end);
 }
 
 const char* lockstep_events_bind_stage(const char* stage) {
-  return std::exchange(lockstep::thread_stage, stage);
+  return std::exchange(lockstep::this_thread.stage, stage);
 }
 
-int64_t lockstep_events_now() { return lockstep::unix_nanoseconds(); }
+int64_t lockstep_events_now() { return lockstep::this_thread.clock.now(); }

@@ -28,13 +28,18 @@ class WordRing {
 
   void push(Record record) const {
     const Ticket ticket = __atomic_fetch_add(head_, step_over(record.size()), __ATOMIC_RELAXED);
+    const WordRing ring = *this;  // Or each store would make the compiler load the members anew.
     std::uint64_t sum = ticket;
-    __atomic_store_n(&at(ticket + 1), ticket, __ATOMIC_RELAXED);
+    __atomic_store_n(&ring.at(ticket + 1), ticket, __ATOMIC_RELAXED);
     for (std::size_t index = 0; index < record.size(); ++index) {
-      __atomic_store_n(&at(ticket + kHeadWords + index), record[index], __ATOMIC_RELAXED);
-      sum = add_to_sum(sum, record[index]);
+      const std::uint64_t word = record[index];
+      __atomic_store_n(&ring.at(ticket + kHeadWords + index), word, __ATOMIC_RELAXED);
+      sum = add_to_sum(sum, word);
     }
-    __atomic_store_n(&at(ticket), stamp_of(sum, record.size()), __ATOMIC_RELEASE);
+    __atomic_store_n(&ring.at(ticket), stamp_of(sum, record.size()), __ATOMIC_RELEASE);
+    // The next atomic addition waits for these stores, so the ones to come must not miss the cache.
+    for (const int words_ahead : {64, 72, 80})
+      __builtin_prefetch(&ring.at(ticket + words_ahead), 1);
   }
 
   /// Whether an unfinished record will yet be finished.

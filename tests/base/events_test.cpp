@@ -1,6 +1,7 @@
 #include "lockstep/events.hpp"
 
 #include <gtest/gtest.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -8,6 +9,7 @@
 #include <thread>
 
 #include "base/events/event_file.hpp"
+#include "base/events/quick_clock.hpp"
 #include "base/file.hpp"
 #include "base/json.hpp"
 #include "tests/support/files.hpp"
@@ -42,7 +44,8 @@ class Events : public testing::Test {
     std::pair counts{0, 0};
     for (const Json& line : lines()) {
       const bool is_loss = line["event"] == "dropped";
-      (is_loss ? counts.second : counts.first) += is_loss ? line["metadata"]["count"].get<int>() : 1;
+      (is_loss ? counts.second : counts.first) +=
+          is_loss ? line["metadata"]["count"].get<int>() : 1;
     }
     return counts;
   }
@@ -165,6 +168,34 @@ TEST_F(Events, ThreadsThatRaceAFlushLoseNothingUncounted) {
   }
 }
 
+TEST_F(Events, AThreadMayEmitThroughAnyStartOrStop) {
+  std::jthread emitter([](const std::stop_token& stop) {
+    while (!stop.stop_requested()) events::emit("tick", "");
+  });
+  for (int run = 0; run < 20; ++run) {
+    start();
+    EXPECT_EQ(lockstep_events_stop("a"), 1);
+  }
+}
+
+TEST_F(Events, TextIsReadToTheEndOfItsPageAndALongNameIsCut) {
+  start();
+  auto* pages = static_cast<char*>(
+      ::mmap(nullptr, 2 << 16, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  char* const end = pages + (1 << 16);
+  ::munmap(end, 1 << 16);
+  std::fill(pages, end - 1, 'x');
+  const std::vector<std::size_t> lengths{0, 1, 7, 8, 9, 1023, 1024, 1025, 5000};
+  for (const std::size_t length : lengths) events::emit(end - 1 - length, "", {{"n", 1}});
+  ::munmap(pages, 1 << 16);
+  lockstep_events_flush();
+  const auto all = lines();
+  for (std::size_t index = 0; index < lengths.size(); ++index) {
+    EXPECT_EQ(all.at(index)["event"], std::string(std::min(lengths[index], 1024UL), 'x'));
+    EXPECT_EQ(all.at(index)["metadata"]["n"], 1);
+  }
+}
+
 TEST_F(Events, AKilledProcessLosesNoneAndRepeatsNone) {
   const int status = exit_status_of([this] {
     start();
@@ -224,13 +255,26 @@ TEST_F(Events, ALongRunKeepsItsFirstAndLastParts) {
   const auto [kept, dropped] = kept_and_dropped();
   EXPECT_EQ(kept + dropped, 500);
   EXPECT_EQ(lines().front()["metadata"]["n"], 0);
-  EXPECT_EQ(std::ranges::count(lines(), Json{{"n", 499}}, [](auto line) { return line["metadata"]; }), 1);
+  EXPECT_EQ(
+      std::ranges::count(lines(), Json{{"n", 499}}, [](auto line) { return line["metadata"]; }), 1);
 }
 
 TEST_F(Events, AFolderThatCanNotBeUsedIsAMessageAndNoMore) {
   const lockstep_events_options options{LOCKSTEP_ABI_VERSION, "decode", 0, "/dev/null/x"};
   EXPECT_STREQ(lockstep_events_start(&options), "cannot use /dev/null/x: Not a directory");
   EXPECT_EQ(lockstep_events_recording(), 0);
+}
+
+TEST(QuickClock, KeepsToTheSystemsClockAndNeverGoesBack) {
+  QuickClock clock;
+  std::int64_t last = 0;
+  for (int reading = 0; reading < 200'000; ++reading) {
+    const std::int64_t before = unix_nanoseconds();
+    const std::int64_t time = clock.now();
+    ASSERT_LT(time - unix_nanoseconds(), 2000);
+    ASSERT_LT(before - time, 2000);
+    ASSERT_GE(time, std::exchange(last, time));
+  }
 }
 
 TEST(WordRing, WaitsForALivingWriterAndSkipsADeadOne) {

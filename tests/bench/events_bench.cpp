@@ -38,7 +38,7 @@ int main() try {
   const auto launch = [](int round) {
     events::emit("launch", "cached-b4-d5/256-511", {{"variant", "peer/graph"}, {"round", round}});
   };
-  measure("the clock alone", [](int) { lockstep_events_now(); });
+  measure("the system's clock", [](int) { unix_nanoseconds(); });
   measure("the recorder off", launch);
   const TemporaryFolder folder(std::filesystem::temp_directory_path() / "lockstep-bench-");
   const lockstep_events_options options{

@@ -29,6 +29,7 @@ def test_the_host_skips_it_and_can_not_plant_its_faults():
     [
         ("allocates", "cudaMalloc in round 5 allocates"),
         ("loads", "cudaLibraryLoadData in round 5 loads a module"),
+        ("loads-lazily", "in round 5 loads a module"),
         ("copies", "cudaMemcpy in round 5 is a blocking copy"),
         ("copies-to-pageable", "cuMemcpyDtoHAsync in round 5 is a blocking copy"),
     ],

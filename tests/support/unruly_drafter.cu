@@ -51,6 +51,7 @@ void break_the_quiet(lockstep_context* c, cudaStream_t stream) {
     cudaLibraryLoadData(&library, ".version 8.0\n.target sm_80\n.address_size 64\n", nullptr,
                         nullptr, 0, nullptr, nullptr, 0);
   }
+  if (goes(c, "loads-lazily")) idle<<<1, 1, 0, stream>>>();
   if (goes(c, "copies")) cudaMemcpy(pinned, on_device, sizeof(int), cudaMemcpyDeviceToHost);
   if (goes(c, "copies-to-pageable"))
     cudaMemcpyAsync(&pageable, on_device, sizeof(int), cudaMemcpyDeviceToHost, stream);
