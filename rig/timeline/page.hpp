@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "rig/timeline/tables.hpp"
+
+namespace lockstep::timeline {
+
+/// What tells our page from a user's file of that name.
+inline constexpr std::string_view kPageOpening = "<!doctype html><!-- lockstep -->";
+
+/// The text of report.html. It has no script and loads nothing, and its size is bounded.
+std::string to_page(const RunReport& report, const std::vector<StageTime>& stages);
+
+}  // namespace lockstep::timeline

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "rig/report/result.hpp"
+#include "rig/timeline/focus.hpp"
+
+namespace lockstep::timeline {
+
+/// All that is known of a run's folder. Its parts point at each other, so it stays where it is.
+struct RunReport {
+  /// Throws UsageError for a bad file, or a folder that has nothing to report.
+  RunReport(const std::filesystem::path& run, const std::string& run_id,
+            const std::string& request);
+  RunReport(const RunReport&) = delete;
+  RunReport& operator=(const RunReport&) = delete;
+
+  std::optional<Result> result;
+  Timeline timeline;
+  RoundJoin rounds;
+  Throughput throughput;
+  Focus focus;
+
+  /// From result.json, or else from the supervisor's last event. Empty if there is neither.
+  std::string verdict;
+  std::string verdict_detail;
+};
+
+/// The files of the folder that a report is made from, whether or not they are there.
+std::vector<std::filesystem::path> report_inputs_in(const std::filesystem::path& run);
+
+}  // namespace lockstep::timeline

@@ -1,0 +1,74 @@
+#include "rig/timeline/timeline.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/number.hpp"
+#include "rig/timeline/one_clock.hpp"
+#include "rig/timeline/wording.hpp"
+
+namespace lockstep::timeline {
+namespace {
+
+std::string describe_unmatched(const Timeline& timeline) {
+  const auto lone = [&timeline](lockstep_mark mark) {
+    return std::ranges::count(timeline.log.events, mark, &Event::mark) - std::ssize(timeline.hops);
+  };
+  const auto lacks_begin = [](const Item& item) { return item.event == item.ending; };
+  return fmt::format("Unmatched: {} BEGIN, {} END, {} SEND, {} RECEIVE.",
+                     std::ranges::count(timeline.items, Item::Kind::unfinished, &Item::kind),
+                     std::ranges::count_if(timeline.items, lacks_begin), lone(LOCKSTEP_MARK_SEND),
+                     lone(LOCKSTEP_MARK_RECEIVE));
+}
+
+}  // namespace
+
+Timeline::Timeline(const std::filesystem::path& folder, const std::string& run_id)
+    : log(read_events(folder, run_id, intake)), items(pair_phases(log.events)) {
+  clock = put_on_one_clock(log, items);
+  hops = pair_hops(log.events);
+}
+
+std::vector<std::string> Timeline::account() const {
+  if (intake.files == 0) return {"There are no event files."};
+  std::set<std::pair<int, int>> processes;
+  std::int64_t dropped = 0;
+  for (const Event& event : log.events) {
+    processes.insert(event.process());
+    if (log.is(event, "recorder", "dropped"))
+      dropped = std::min(dropped + std::clamp(log.integer(event, "count"), Nanos{0}, kLatestTime),
+                         kLatestTime);
+  }
+  std::vector<std::string> lines{
+      fmt::format("Run '{}': {} of {} process{} in {}; {} torn or unreadable, {} dropped.",
+                  clipped(intake.run_id), counted(std::ssize(log.events), "event"),
+                  processes.size(), processes.size() == 1 ? "" : "es",
+                  counted(intake.files, "file"), counted(intake.torn_lines, "line"),
+                  counted(dropped, "event")),
+      describe_unmatched(*this), clock};
+  const auto backwards = std::ranges::count_if(hops, [](Hop hop) { return hop.length() < 0; });
+  if (backwards > 0) {
+    lines.push_back(
+        fmt::format("{} arrived before being sent, by these clocks.", counted(backwards, "hop")));
+  }
+  if (intake.recovered > 0) {
+    lines.push_back(fmt::format("Recovered {} from the buffers of processes that did not stop.",
+                                counted(intake.recovered, "event")));
+  }
+  if (!intake.bad_buffers.empty()) {
+    lines.push_back(fmt::format("{} could not be read; the first: {}.",
+                                counted(std::ssize(intake.bad_buffers), "buffer"),
+                                intake.bad_buffers.front()));
+  }
+  if (!intake.other_runs.empty()) {
+    lines.push_back(fmt::format(
+        "Left out {} of {}: {}. --run-id picks one, but result.json and rankN.jsonl name no run.",
+        counted(intake.other_events, "event"), counted(std::ssize(intake.other_runs), "other run"),
+        some_of(intake.other_runs)));
+  }
+  return lines;
+}
+
+}  // namespace lockstep::timeline
