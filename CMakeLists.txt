@@ -5,7 +5,7 @@ set(LOCKSTEP_CUDA AUTO CACHE STRING "Build the CUDA backend: ON, OFF, or AUTO if
 option(LOCKSTEP_TESTS "Build the tests and the benchmark" ON)
 # Most of a file's time goes to the headers of its libraries, in the compiler and in clang-tidy.
 option(CMAKE_UNITY_BUILD "Compile several files of a folder as one" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10 CACHE STRING "How many, or 0 for all")
 option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -28,6 +28,9 @@ class LineFile {
   Descriptor file_;
 };
 
+/// A write past `ulimit -f` would be a signal that ends the process, which may be an engine's.
+bool is_within_file_limit(std::size_t bytes);
+
 /// Calls `visit` with each line that is not blank, without a byte order mark or a line's ending.
 void for_each_line(std::string_view text, const auto& visit) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);

@@ -4,8 +4,9 @@ lockstep_library(launch
           recording.cpp session.cpp settings.cpp
           commands/bare_run.cpp commands/diff.cpp commands/replay.cpp commands/replayer.cpp
           commands/ring_verdict.cpp commands/selftest.cpp commands/shrinker.cpp commands/trial.cpp
-          commands/report.cpp
-          exec/engine.cpp exec/exec.cpp exec/ring_watch.cpp exec/shared_gpu.cpp
+          commands/report.cpp commands/bench.cpp commands/compare.cpp
+          exec/engine.cpp exec/engine_recording.cpp exec/exec.cpp exec/ring_watch.cpp
+          exec/shared_gpu.cpp
           mps/clients.cpp mps/guardian.cpp mps/private_mps.cpp
           supervisor/peer_line.cpp supervisor/rank_process.cpp supervisor/run_folder.cpp
           supervisor/supervisor.cpp supervisor/watchdog.cpp

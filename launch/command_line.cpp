@@ -10,6 +10,7 @@
 #include "launch/config_file.hpp"
 #include "launch/option_table.hpp"
 #include "launch/settings.hpp"
+#include "rig/bench/step.hpp"
 #include "rig/workloads/workload.hpp"
 
 namespace lockstep {
@@ -34,9 +35,11 @@ std::string describe_choices() {
 
 void declare_command(CLI::App& app, const CommandInfo& info) {
   CLI::App& command = *app.add_subcommand(std::string(info.name), std::string(info.description));
-  command.footer(info.run == nullptr ? describe_choices()
-                                     : fmt::format("lockstep {} [OPTIONS] {}\n\n{}", info.name,
-                                                   info.operands, kExitCodes));
+  const bool is_check = info.name == "check";
+  const std::string lead =
+      info.name == "bench" ? describe_table("Steps", all_steps(), &StepInfo::description)
+                           : fmt::format("lockstep {} [OPTIONS] {}\n\n", info.name, info.operands);
+  command.footer(is_check ? describe_choices() : lead + std::string(kExitCodes));
   for (const auto& [name, help] : info.options) {
     const OptionInfo& about = row_named(all_options(), name, "option");
     CLI::Option* option =
@@ -45,7 +48,7 @@ void declare_command(CLI::App& app, const CommandInfo& info) {
             : command.add_option(std::string(name))->type_name(std::string(about.value));
     option->description(std::string(help.empty() ? about.help : help));
     option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    if (info.run == nullptr) option->group(std::string(about.group));
+    if (is_check) option->group(std::string(about.group));
   }
 }
 

@@ -2,12 +2,15 @@
 
 #include <limits>
 
+#include "launch/commands/bench.hpp"
+#include "launch/commands/compare.hpp"
 #include "launch/commands/diff.hpp"
 #include "launch/commands/replay.hpp"
 #include "launch/commands/report.hpp"
 #include "launch/commands/selftest.hpp"
 #include "launch/exec/exec.hpp"
 #include "launch/option_table.hpp"
+#include "rig/bench/bench_files.hpp"
 
 namespace lockstep {
 namespace {
@@ -82,6 +85,42 @@ std::span<const CommandInfo> all_commands() {
        [](Operands operands, const RunOptions& options) {
          return run_report(operands[0], options);
        }},
+      {"bench",
+       "Time the selector, or a drafter, beside a baseline and a floor",
+       "",
+       0,
+       0,
+       {{"--step"},
+        {"--backend"},
+        {"--mps"},
+        {"--no-clusters"},
+        {"--batch", "Rows, 1 to 256 (default: the step's; on the host, 4)"},
+        {"--depth", "Positions, 1 to 16 (default: 5)"},
+        {"--vocab", "32 to 2097152 (default: 129280)"},
+        {"--markov-rank"},
+        {"--seed"},
+        {"--repetitions"},
+        {"--rounds", "In a repetition (default: those of about 50 ms)"},
+        {"--drafter", "Time this library, or Python's module:Class, too"},
+        {"--drafter-option"},
+        {"--against"},
+        {"--against-option"},
+        {"--allow-busy"},
+        {"--allow-stale"},
+        {"--timeout"},
+        {"--prepare-timeout"},
+        {"--require", "Exit 3 unless the run has these: cuda, mps or two-gpus"},
+        {"--out", "For rows.csv and the rest (default: a new folder in lockstep-runs/)"}},
+       nullptr,
+       run_bench,
+       kBenchFileNames},
+      {"compare",
+       "Say whether a bench got slower, or its --drafter is than --against; exit 1 if so",
+       "OLD NEW | RUN",
+       1,
+       2,
+       {{"--threshold"}},
+       run_compare},
       {"exec",
        "Run an engine's own two ranks, also on one GPU, and judge its probes",
        "-- COMMAND...",

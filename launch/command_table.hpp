@@ -16,6 +16,8 @@ struct CommandOption {
   std::string_view help;
 };
 
+struct Session;
+
 struct CommandInfo {
   std::string_view name;
   std::string_view description;
@@ -23,8 +25,11 @@ struct CommandInfo {
   std::size_t least_operands;
   std::size_t most_operands;
   std::vector<CommandOption> options;
-  /// Null for the one that runs on two ranks.
+  /// Null for those that run on two ranks.
   ExitCode (*run)(const std::vector<std::string>& operands, const RunOptions& options);
+  /// What one of those does there. Null for `check`, which is the program's to say.
+  void (*run_on_rank)(const Session& session) = nullptr;
+  std::span<const std::string_view> own_files;  ///< That it adds to its run's folder.
 };
 
 std::span<const CommandInfo> all_commands();

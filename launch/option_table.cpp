@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <sstream>
 
 #include "base/number.hpp"
 #include "base/table.hpp"
 #include "checks/check.hpp"
+#include "rig/bench/step.hpp"
 #include "rig/workloads/workload.hpp"
 
 namespace lockstep {
@@ -218,12 +220,51 @@ std::span<const OptionInfo> all_options() {
        [](Given given, RunOptions& options) { options.run_id = given.text; }},
       {kOther, "--csv", "FILE", "Write the time by stage as CSV",
        [](Given given, RunOptions& options) { options.csv = path(given); }},
+      {kOther, "--step", "LIST", "Of the steps below (default: all that can run)",
+       [](Given given, RunOptions& options) {
+         options.bench.steps = list(given, [](Given item) {
+           return std::string(row_named(all_steps(), item.text, "step").name);
+         });
+       }},
+      {kOther, "--repetitions", "N",
+       "Of each step and shape; the first is the cold one (default: 21)",
+       [](Given given, RunOptions& options) {
+         options.bench.repetitions = number(given, 2, BenchOptions::kMostRepetitions);
+       }},
+      {kOther, "--against", "LIB", "An older drafter, which takes turns with --drafter",
+       [](Given given, RunOptions& options) { options.bench.against = path(given); }},
+      {kOther, "--against-option", "NAME=VALUE", "Passed to that one; it may be given again",
+       [](Given given, RunOptions& options) {
+         options.bench.against_options = list(given, assignment, kValueSeparator);
+       }},
+      {kOther, "--allow-busy", "", "Run on a GPU that another process keeps over 5% busy",
+       [](Given, RunOptions& options) { options.bench.allows_busy = true; }},
+      {kOther, "--allow-stale", "", "Run a binary or a drafter that is older than its sources",
+       [](Given, RunOptions& options) { options.bench.allows_stale = true; }},
+      {kOther, "--threshold", "PERCENT", "A smaller change counts as the same (default: 5)",
+       [](Given given, RunOptions& options) {
+         options.bench.threshold = number(given, 0.0, 1000.0);
+       }},
   };
   return table;
 }
 
 std::span<const OptionInfo> check_options() {
   return {all_options().begin(), std::ranges::find(all_options(), kOther, &OptionInfo::group)};
+}
+
+std::vector<std::string> arguments_for(const std::string& command, const Settings& settings) {
+  std::vector<std::string> arguments{command};
+  for (const auto& [name, text] : settings) {
+    if (row_named(all_options(), name, "option").value.empty()) {
+      arguments.push_back(name);
+      continue;
+    }
+    std::istringstream values(text);
+    for (std::string value; std::getline(values, value, kValueSeparator);)
+      arguments.push_back(fmt::format("{}={}", name, value));
+  }
+  return arguments;
 }
 
 std::optional<char> OptionInfo::separator() const {

@@ -32,4 +32,7 @@ std::span<const OptionInfo> all_options();
 /// The first of those.
 std::span<const OptionInfo> check_options();
 
+/// The words of a command line that has these settings.
+std::vector<std::string> arguments_for(const std::string& command, const Settings& settings);
+
 }  // namespace lockstep

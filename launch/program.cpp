@@ -48,10 +48,19 @@ ExitCode run(std::span<char* const> arguments, const Command& command) {
   if (job->size != 2) return refuse_job_size(*job, invocation);
 
   tune_mpi(*job);
-  return supervise(*job, invocation.options, [&](SupervisorLine& supervisor) {
+  const CommandInfo* asked = invocation.command;
+  const bool is_check = asked == nullptr || asked->run_on_rank == nullptr;
+  RunOptions options = invocation.options;
+  if (!is_check) {
+    options.events = false;
+    options.workloads = {"flat"};  // It makes its own cases, so the session's should cost nothing.
+  }
+  const RankMain main = [&](SupervisorLine& supervisor) {
     if (invocation.error) throw Error(*invocation.error);
-    return run_session(*job, invocation.options, supervisor, command);
-  });
+    return run_session(*job, options, supervisor, is_check ? command : asked->run_on_rank);
+  };
+  return supervise(*job, options, is_check ? std::span<const std::string_view>() : asked->own_files,
+                   main);
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 #include "launch/recording.hpp"
 
-#include <fmt/format.h>
-
-#include <array>
+#include <algorithm>
 
 #include "base/events/event_file.hpp"
 #include "base/machine.hpp"
@@ -10,17 +8,6 @@
 #include "lockstep/events.hpp"
 
 namespace lockstep {
-namespace {
-
-std::string mpi_library_name() {
-  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
-  int length = 0;
-  MPI_Get_library_version(text.data(), &length);
-  const std::string whole = text.data();
-  return whole.substr(0, whole.find_first_of(",\n"));
-}
-
-}  // namespace
 
 RankRecording::RankRecording(const Pair& pair, const RunOptions& options,
                              const SupervisorLine& supervisor) {
@@ -48,7 +35,6 @@ RankRecording::RankRecording(const Pair& pair, const RunOptions& options,
 RankRecording::~RankRecording() { lockstep_events_stop(run_id_.c_str()); }
 
 void emit_environment(const Result& result, int rank) {
-  const int cuda = built_cuda_version();
   events::emit("environment", "run",
                {{"lockstep", LOCKSTEP_VERSION},
                 {"host", host_name()},
@@ -56,7 +42,7 @@ void emit_environment(const Result& result, int rank) {
                 {"processor", processor_name()},
                 {"cores", usable_cores()},
                 {"mpi", mpi_library_name()},
-                {"cuda", cuda == 0 ? "none" : fmt::format("{}.{}", cuda / 1000, cuda % 1000 / 10)},
+                {"cuda", built_cuda_name()},
                 {"gpu", result.gpus.empty() ? "none" : result.gpus.at(rank).name}});
 }
 

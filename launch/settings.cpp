@@ -96,6 +96,10 @@ RunOptions options_from(const Settings& settings) {
   check_combination(settings);
   if (options.drafter.empty() && !options.drafter_options.empty())
     throw UsageError("--drafter-option needs a --drafter");
+  if (options.drafter.empty() && !options.bench.against.empty())
+    throw UsageError("--against needs a --drafter");
+  if (options.bench.against.empty() && !options.bench.against_options.empty())
+    throw UsageError("--against-option needs --against");
   if (options.fault && options.fault->info().is_race && !options.links.empty() &&
       std::ranges::count(options.links, LinkKind::peer) == 0) {
     throw UsageError(fmt::format("{} is a race on the peer link, and can't show on another",

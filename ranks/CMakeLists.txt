@@ -14,7 +14,8 @@ else()
 endif()
 
 lockstep_library(ranks
-  SOURCES claims.cpp gpu_census.cpp link.cpp link_test.cpp pair.cpp pulse.cpp selector_drafter.cpp
+  SOURCES claims.cpp gpu_census.cpp gpu_monitor.cpp link.cpp link_test.cpp pair.cpp pulse.cpp
+          selector_drafter.cpp
           host/backend.cpp host/message_link.cpp host/shared_window.cpp
           plugin/plugin.cpp plugin/plugin_drafter.cpp plugin/services.cpp
           trace/call_watch.cpp trace/kernel_trace.cpp ${without_cupti}

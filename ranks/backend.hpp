@@ -11,6 +11,7 @@
 #include "checks/probe/record.hpp"
 #include "kernels/bias_table.hpp"
 #include "kernels/selector.hpp"
+#include "kernels/yardsticks.hpp"
 #include "ranks/link.hpp"
 #include "ranks/pair.hpp"
 #include "ranks/word_stream.hpp"
@@ -63,6 +64,11 @@ class Backend {
   [[nodiscard]] virtual std::unique_ptr<Selector> make_selector(const SelectorOptions& options,
                                                                 bool carried) = 0;
   virtual void enqueue(const WordStream& stream) = 0;
+
+  [[nodiscard]] virtual Unfused make_unfused(int vocab_size, Shape shape,
+                                             const MarkovWeights& weights) = 0;
+  /// Enqueues a plain read of some of the device's memory.
+  virtual void read_through(const std::byte* data, std::size_t bytes) = 0;
 };
 
 /// `patience` bounds each wait of the `mpi` link.
@@ -79,5 +85,12 @@ std::unique_ptr<Backend> make_cuda_backend(const Pair& pair, const GpuChoice& gp
 
 /// The CUDA version of this build, such as 13000, or 0 for a build without CUDA.
 int built_cuda_version();
+
+/// The same as "13.0", or "none".
+inline std::string built_cuda_name() {
+  const int version = built_cuda_version();
+  if (version == 0) return "none";
+  return std::to_string(version / 1000) + '.' + std::to_string(version % 1000 / 10);
+}
 
 }  // namespace lockstep

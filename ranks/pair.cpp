@@ -11,6 +11,14 @@
 
 namespace lockstep {
 
+std::string mpi_library_name() {
+  std::array<char, MPI_MAX_LIBRARY_VERSION_STRING> text{};
+  int length = 0;
+  MPI_Get_library_version(text.data(), &length);
+  const std::string whole = text.data();
+  return whole.substr(0, whole.find_first_of(",\n"));
+}
+
 Pair::Pair(Pulse& pulse) : pulse_(&pulse) {
   const WaitingForPeer waiting(pulse);
   int provided = 0;

@@ -14,6 +14,9 @@
 
 namespace lockstep {
 
+/// Such as "Open MPI v4.1.6".
+std::string mpi_library_name();
+
 /// This process's MPI session, as one of two ranks. Both must make the same calls in the same
 /// order. The waits here have no limit of their own: the supervisor bounds them, through the Pulse.
 class Pair {

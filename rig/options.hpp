@@ -46,6 +46,19 @@ inline constexpr std::array<std::string_view, 3> kFeatureNames{"cuda", "mps", "t
 /// Options by their names on the command line, with their values as they would be written there.
 using Settings = std::map<std::string, std::string, std::less<>>;
 
+/// For `bench` and `compare`.
+struct BenchOptions {
+  static constexpr int kMostRepetitions = 1001;
+
+  std::vector<std::string> steps;
+  int repetitions = 21;
+  std::string against;  ///< A second drafter.
+  std::vector<std::string> against_options;
+  bool allows_busy = false;
+  bool allows_stale = false;
+  double threshold = 5;  ///< In percent.
+};
+
 /// What a run was asked to do. What is empty is left to the run, or to the workload.
 struct RunOptions {
   std::optional<BackendKind> backend;
@@ -97,6 +110,8 @@ struct RunOptions {
   std::string request;
   std::string run_id;
   std::filesystem::path csv;
+
+  BenchOptions bench;
 
   /// The words that all of the above were read from, for a bundle.
   Settings as_given;

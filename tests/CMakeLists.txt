@@ -34,7 +34,7 @@ lockstep_test_program(unit_tests
   kernels/jitter_test.cpp
   ranks/trace_test.cpp ranks/word_stream_test.cpp
   rig/baseline_test.cpp rig/input_file_test.cpp rig/junit_test.cpp rig/matrix_test.cpp
-  rig/placement_test.cpp rig/result_test.cpp rig/supported_test.cpp
+  rig/placement_test.cpp rig/result_test.cpp rig/speed_change_test.cpp rig/supported_test.cpp
   launch/command_line_test.cpp launch/config_file_test.cpp launch/install_test.cpp
   launch/watchdog_test.cpp)
 lockstep_add_tests(unit_tests * unit)
@@ -63,7 +63,7 @@ endif()
 
 # One process that runs both ranks' kernels.
 lockstep_test_program(gpu_tests kernels/cuda_selector_test.cpp)
-target_link_libraries(gpu_tests PRIVATE lockstep::yardsticks)
+target_link_libraries(gpu_tests PRIVATE lockstep::both_ranks)
 lockstep_add_tests(gpu_tests * gpu RESOURCE_LOCK gpu)
 foreach(tool memcheck racecheck initcheck synccheck)
   add_test(NAME ComputeSanitizer.${tool}
@@ -75,6 +75,3 @@ endforeach()
 
 add_library(unruly_drafter MODULE support/unruly_drafter.cu)
 target_link_libraries(unruly_drafter PRIVATE lockstep_flags)
-
-add_executable(selector_bench bench/selector_bench.cpp)
-target_link_libraries(selector_bench PRIVATE lockstep::launch lockstep::yardsticks)

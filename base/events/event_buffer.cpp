@@ -15,6 +15,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/line_file.hpp"
 
 namespace lockstep {
 
@@ -57,7 +58,9 @@ struct alignas(4096) EventBuffer::Header {
     if (!file.is_open()) throw UsageError(with_errno("cannot make " + path.string()));
     ::flock(file.get(), LOCK_EX);
     // Without room set aside, a full disk would be a signal in the middle of a round.
-    errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(first.file_bytes()));
+    errno = is_within_file_limit(first.file_bytes())
+                ? ::posix_fallocate(file.get(), 0, static_cast<off_t>(first.file_bytes()))
+                : EFBIG;
     auto header = errno == 0 ? map(file, first.file_bytes(), PROT_READ | PROT_WRITE) : nullptr;
     if (!header) {
       const std::string failure = with_errno("cannot make " + path.string());
@@ -88,7 +91,9 @@ EventBuffer::EventBuffer(std::filesystem::path path, const EventSource& source, 
     : path_(std::move(path)),
       file_(::open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666)),
       header_(Header::create(path_, file_, source, bytes)),
-      lines_(header_->source()) {}
+      lines_(header_->source()) {
+  file_.close();  // The mapping holds the lock from here on, and no child inherits that.
+}
 
 EventBuffer::EventBuffer(std::filesystem::path path)
     : path_(std::move(path)),

@@ -91,7 +91,7 @@ EventFile::Loss EventFile::flush() {
 }
 
 void EventFile::begin_next_part() {
-  // The new part takes the name of the one that it replaces, so there are never more than three.
+  // The part that ends takes the name of the one that it replaces, so there are at most three.
   std::string news;
   if (spare_part_) {
     fs::remove(spare_part_->first);
@@ -118,6 +118,14 @@ std::vector<fs::path> event_files_in(const fs::path& folder) {
   }
   std::ranges::sort(files);
   return files;
+}
+
+bool is_being_recorded(const fs::path& file) {
+  try {
+    return !EventBuffer(buffer_of(file)).claim();
+  } catch (const UsageError&) {
+    return false;
+  }
 }
 
 void salvage_events(const fs::path& folder) noexcept {

@@ -61,6 +61,9 @@ class EventFile {
 /// The event files and buffers in a folder, in order. Empty if it can't be read.
 std::vector<std::filesystem::path> event_files_in(const std::filesystem::path& folder);
 
+/// Whether it is the file or the buffer of a process that still records.
+bool is_being_recorded(const std::filesystem::path& file);
+
 /// Moves what ended processes have left in their buffers into their files, where that can be done.
 void salvage_events(const std::filesystem::path& folder) noexcept;
 

@@ -182,7 +182,8 @@ void append_metadata(std::string& out, Unpacker& from) {
   char* const start = reinterpret_cast<char*>(words_.data());
   Packer packer{start, start + sizeof(words_) - kSpareBytes};
   const std::uint32_t mark = event.mark;
-  packer.put(Head{time_ns, event.elapsed_ns, thread, mark < kMarkNames.size() ? mark : 0});
+  packer.put(Head{time_ns, std::max<std::int64_t>(event.elapsed_ns, 0), thread,
+                  mark < kMarkNames.size() ? mark : 0});
   packer.put_name(event.request_id);
   packer.put_name(stage);
   packer.put_name(event.name);

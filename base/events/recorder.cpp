@@ -23,7 +23,8 @@ namespace lockstep {
 namespace {
 
 std::atomic<std::uint64_t> events_dropped = 0;
-std::atomic<bool> has_warned = false;
+std::atomic<bool> has_warned_of_start = false;
+std::atomic<bool> has_warned_of_loss = false;
 
 struct ThreadState {
   const char* stage = nullptr;
@@ -32,7 +33,7 @@ struct ThreadState {
 };
 thread_local ThreadState this_thread;
 
-void warn_once(const char* what, const char* reason) noexcept {
+void warn_once(std::atomic<bool>& has_warned, const char* what, const char* reason) noexcept {
   if (!has_warned.exchange(true)) std::fprintf(stderr, "lockstep warning: %s: %s\n", what, reason);
 }
 
@@ -56,7 +57,9 @@ struct Inlet {
 class Recording {
  public:
   Recording(const EventFileOptions& options, Seconds flush_every)
-      : run_id_(options.source.run_id), file_(options) {
+      : run_id_(options.source.run_id),
+        folder_(std::filesystem::absolute(options.folder)),
+        file_(options) {
     if (flush_every > Seconds(0)) start_flusher(flush_every);
   }
   Recording(const Recording&) = delete;
@@ -67,6 +70,10 @@ class Recording {
   }
 
   [[nodiscard]] const std::string& run_id() const { return run_id_; }
+  [[nodiscard]] bool is_in(const std::filesystem::path& folder) const {
+    std::error_code ignored;
+    return folder.empty() || std::filesystem::equivalent(folder, folder_, ignored);
+  }
   [[nodiscard]] WordRing ring() const { return file_.ring(); }
 
   void flush() noexcept {
@@ -74,9 +81,9 @@ class Recording {
       const std::scoped_lock lock(flushing_);
       const auto [events, reason] = file_.flush();
       events_dropped += events;
-      if (events > 0) warn_once("events were dropped", reason.c_str());
+      if (events > 0) warn_once(has_warned_of_loss, "events were dropped", reason.c_str());
     } catch (const std::exception& error) {
-      warn_once("events could not be flushed", error.what());
+      warn_once(has_warned_of_loss, "events could not be flushed", error.what());
     }
   }
 
@@ -95,6 +102,7 @@ class Recording {
   }
 
   std::string run_id_;
+  std::filesystem::path folder_;
   std::mutex flushing_;
   EventFile file_;
   std::jthread flusher_;
@@ -145,12 +153,15 @@ void start_recording(const lockstep_events_options* options) {
   static std::once_flag guarded;
   std::call_once(guarded, guard_process);
   const std::scoped_lock lock(control);
-  if (recording != nullptr && recording->run_id() == file.source.run_id) return;
+  const bool stays_put = recording != nullptr && recording->is_in(file.folder);
+  if (stays_put && recording->run_id() == file.source.run_id) return;
   if (file.folder.empty())
     throw UsageError(fmt::format("give a folder, or set {}", kEventsFolderVariable));
-  end_recording();
+  if (stays_put) end_recording();  // The new file may need its name.
   const double period = options->flush_seconds == 0 ? 0.25 : std::min(options->flush_seconds, 1e6);
-  recording = new Recording(file, Seconds(period));
+  auto next = std::make_unique<Recording>(file, Seconds(period));
+  end_recording();
+  recording = next.release();
   open_inlet = latest_inlet = new Inlet{recording->ring(), file.stage, latest_inlet};
   const events::Stage stage("recorder");
   events::emit("started", "", {{"host", host_name()}, {"clock", boot_id()}});
@@ -165,7 +176,7 @@ lockstep_error lockstep_events_start(const lockstep_events_options* options) {
     lockstep::start_recording(options);
     return nullptr;
   } catch (const std::exception& error) {
-    lockstep::warn_once("no events are recorded", error.what());
+    lockstep::warn_once(lockstep::has_warned_of_start, "the recorder did not start", error.what());
     return (message = error.what()).c_str();
   }
 }

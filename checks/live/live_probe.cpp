@@ -130,8 +130,9 @@ void LiveProbe::record(int context, void* stream) const {
   Context& recorded = *contexts_.at(context);
   recorded.probe->record(0, stream);
   // On a GPU one call may be captured, and so stand for any number of rounds.
-  events::emit("record", recorded.image.spec().name.c_str(),
-               {{options_.device < 0 ? "round" : "call", recorded.records++}});
+  events::emit(
+      "record", recorded.image.spec().name.c_str(),
+      {{options_.device < 0 ? "round" : "call", recorded.records++}, {"rank", options_.rank}});
 }
 
 ProbeReport LiveProbe::check(Engine engine, const Exchange& exchange, Seconds limit) {

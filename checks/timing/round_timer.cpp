@@ -31,7 +31,7 @@ RoundTimer::RoundTimer(RoundTimerOptions options) : options_(std::move(options))
 
 RoundTimer::~RoundTimer() {
   try {
-    if (has_begun_) finish(/*failed=*/true);
+    if (has_begun_ && ::getpid() == owner_) finish(/*failed=*/true);
   } catch (const std::exception&) {
     return;  // Whatever ended the round is the news.
   }

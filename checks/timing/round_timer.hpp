@@ -57,6 +57,7 @@ class RoundTimer {
   RoundTimerOptions options_;
   std::unique_ptr<Stopwatch> stopwatch_;
   std::optional<LineFile> file_;
+  pid_t owner_ = ::getpid();  ///< A forked child has a copy, which is not its to finish.
   std::int64_t next_round_ = 0;
   bool has_begun_ = false;
   std::optional<Timed> timed_;

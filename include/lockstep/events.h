@@ -27,7 +27,7 @@ typedef struct lockstep_events_options {
 } lockstep_events_options;
 
 /* Starts recording in this process, or returns why it could not. While it records, a start with
- * the same run id changes nothing, and one with another rotates the file. */
+ * the same run id and folder changes nothing, and one with another run id rotates the file. */
 lockstep_error lockstep_events_start(const lockstep_events_options*);
 
 /* Flushes and stops, and returns 1; or returns 0 if that run is not being recorded. NULL stands for

@@ -5,12 +5,10 @@
 
 #include <csignal>
 #include <cstdlib>
-#include <sstream>
 #include <utility>
 
 #include "base/child.hpp"
 #include "base/file.hpp"
-#include "base/table.hpp"
 #include "launch/embedding.hpp"
 #include "launch/interruption.hpp"
 #include "launch/option_table.hpp"
@@ -19,23 +17,6 @@
 #include "rig/report/result_json.hpp"
 
 namespace lockstep {
-namespace {
-
-std::vector<std::string> check_arguments(const Settings& settings) {
-  std::vector<std::string> arguments{"check"};
-  for (const auto& [name, text] : settings) {
-    if (row_named(check_options(), name, "option").value.empty()) {
-      arguments.push_back(name);
-      continue;
-    }
-    std::istringstream values(text);
-    for (std::string value; std::getline(values, value, kValueSeparator);)
-      arguments.push_back(fmt::format("{}={}", name, value));
-  }
-  return arguments;
-}
-
-}  // namespace
 
 Result run_trial(const Settings& settings, const std::filesystem::path& folder) {
   std::filesystem::remove_all(folder);
@@ -46,7 +27,7 @@ Result run_trial(const Settings& settings, const std::filesystem::path& folder) 
   const Descriptor log(::open(log_file.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666));
   // Or mpirun would spend two seconds on ending ranks that have ended.
   ::setenv("OMPI_MCA_orte_abort_on_non_zero_status", "0", /*overwrite=*/0);
-  const pid_t child = spawn_detached(own_command(check_arguments(all)),
+  const pid_t child = spawn_detached(own_command(arguments_for("check", all)),
                                      {{STDOUT_FILENO, log.get()}, {STDERR_FILENO, log.get()}});
 
   // The run bounds its own waits.

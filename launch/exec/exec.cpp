@@ -6,16 +6,14 @@
 #include <cstdlib>
 
 #include "base/child.hpp"
-#include "base/events/event_file.hpp"
 #include "base/file.hpp"
-#include "checks/timing/marker.hpp"
 #include "launch/commands/bare_run.hpp"
 #include "launch/commands/ring_verdict.hpp"
 #include "launch/exec/engine.hpp"
+#include "launch/exec/engine_recording.hpp"
 #include "launch/exec/ring_watch.hpp"
 #include "launch/exec/shared_gpu.hpp"
 #include "launch/interruption.hpp"
-#include "launch/recording.hpp"
 #include "launch/supervisor/run_folder.hpp"
 #include "rig/coverage.hpp"
 
@@ -23,22 +21,6 @@ namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kMarkerName = "profile.marker";
-
-/// Tells the engine's recorders and timers where the run is.
-void offer_recording(const RunOptions& options, const RunFolder& folder) {
-  const fs::path place = fs::absolute(folder.path);
-  if (options.events) {
-    ::setenv(kEventsFolderVariable, place.c_str(), 1);
-    ::setenv(kRunIdVariable, folder.run_id.c_str(), 1);
-  }
-  const fs::path marker = place / kMarkerName;
-  ::setenv(kMarkerVariable, marker.c_str(), /*overwrite=*/options.profile ? 1 : 0);
-  if (!options.profile) return;
-  require_no_rounds_in(place);
-  replace_file(marker, "exec\n");
-}
 
 class ExecRun {
  public:
@@ -143,11 +125,9 @@ class ExecRun {
 ExitCode run_exec(const std::vector<std::string>& command, const RunOptions& options) {
   note_interruptions();
   return run_bare_command(options, [&](const RunFolder& folder, Result& result) {
-    offer_recording(options, folder);
+    const EngineRecording recording(options, folder);
     ExecRun(options, folder.path, result).run(command);
-    if (options.profile) fs::remove(folder.path / kMarkerName);
-    salvage_events(folder.path);
-    if (!event_files_in(folder.path).empty()) record_ending(folder.path, folder.run_id, result);
+    recording.conclude(result);
   });
 }
 

@@ -63,11 +63,13 @@ std::vector<fs::path> recordings_in(const fs::path& folder) {
 }
 
 /// An earlier run's files all get the same number.
-void set_earlier_run_aside(const fs::path& folder, std::span<const std::string_view> subfolders) {
+void set_earlier_run_aside(const fs::path& folder, std::span<const std::string_view> own_files) {
   if (is_taken(folder / kResultName)) require_own_result(folder / kResultName);
   std::vector<fs::path> names{kResultName, kSummaryName, kBaselineFileName,
                               bundle_folder_in(folder).filename()};
-  for (const std::string_view name : subfolders) {
+  // Without an earlier run, a marker is meant for this one.
+  if (is_taken(folder / kResultName)) names.emplace_back(kMarkerName);
+  for (const std::string_view name : own_files) {
     names.emplace_back(name);
     if (!is_taken(folder / name) || is_taken(folder / kResultName)) continue;
     throw UsageError(
@@ -80,6 +82,7 @@ void set_earlier_run_aside(const fs::path& folder, std::span<const std::string_v
   };
   while (std::ranges::any_of(names, is_taken, aside) || is_taken(aside("events"))) ++number;
   for (const fs::path& file : recordings_in(folder)) {
+    if (is_being_recorded(file)) continue;
     fs::create_directory(aside("events"));
     fs::rename(file, aside("events") / file.filename());
   }
@@ -90,7 +93,7 @@ void set_earlier_run_aside(const fs::path& folder, std::span<const std::string_v
 
 }  // namespace
 
-RunFolder open_run_folder(const fs::path& out, std::span<const std::string_view> subfolders) {
+RunFolder open_run_folder(const fs::path& out, std::span<const std::string_view> own_files) {
   const std::string run_id =
       fmt::format("{:%Y%m%d-%H%M%S}-{}", fmt::localtime(std::time(nullptr)), ::getpid());
   const fs::path folder = out.empty() ? fs::path("lockstep-runs") / run_id : out;
@@ -103,7 +106,7 @@ RunFolder open_run_folder(const fs::path& out, std::span<const std::string_view>
       throw UsageError(
           fmt::format("another run is using {}; choose another --out", folder.string()));
     }
-    set_earlier_run_aside(folder, subfolders);
+    set_earlier_run_aside(folder, own_files);
   } catch (const fs::filesystem_error& error) {
     throw UsageError(fmt::format("cannot use the folder {}: {}; choose another with --out",
                                  folder.string(), error.code().message()));

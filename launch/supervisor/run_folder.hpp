@@ -13,6 +13,7 @@ namespace lockstep {
 
 inline constexpr const char* kResultName = "result.json";
 inline constexpr const char* kSummaryName = "summary.md";
+inline constexpr const char* kMarkerName = "profile.marker";
 inline constexpr const char* kRingsName = "rings";
 inline constexpr const char* kTrialsName = "trials";
 /// What the commands other than `check` may add to their folder.
@@ -27,10 +28,10 @@ struct RunFolder {
 /// Makes the folder of a run, and in it a result that says "error" until it is replaced.
 ///
 /// Without `out` the folder is a new one under lockstep-runs/. An earlier run's files in `out`
-/// are kept under numbered names, and so are its `subfolders`. Throws UsageError if the folder
+/// are kept under numbered names, and so are its `own_files`. Throws UsageError if the folder
 /// can't be used.
 RunFolder open_run_folder(const std::filesystem::path& out,
-                          std::span<const std::string_view> subfolders = {});
+                          std::span<const std::string_view> own_files = {});
 
 /// Whether an engine has left events or timings there.
 bool has_recordings(const std::filesystem::path& folder);

@@ -158,13 +158,14 @@ class Supervisor {
 
 }  // namespace
 
-ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& main) {
+ExitCode supervise(const Job& job, const RunOptions& options,
+                   std::span<const std::string_view> own_files, const RankMain& main) {
   note_interruptions();
   RunFolder folder;
   std::optional<Error> no_folder;
   try {
     if (job.rank == 0) {
-      folder = open_run_folder(options.out);
+      folder = open_run_folder(options.out, own_files);
       if (options.profile) require_no_rounds_in(folder.path);
       write_junit(options.junit, Result{});
     }

@@ -9,8 +9,10 @@ namespace lockstep {
 
 /// Runs `main` in a child and sees the run to a verdict, whatever becomes of the child or its
 /// peer. One of the two supervisors writes result.json and prints the verdict: rank 0's, unless
-/// it is lost. Both return the same code, once nothing of the run is left.
-ExitCode supervise(const Job& job, const RunOptions& options, const RankMain& main);
+/// it is lost. Both return the same code, once nothing of the run is left. `own_files` are what the
+/// command adds to its folder.
+ExitCode supervise(const Job& job, const RunOptions& options,
+                   std::span<const std::string_view> own_files, const RankMain& main);
 
 /// Ends a run that can't begin, with its one message, and the reports that the options name.
 ExitCode refuse(const Error& error, const RunOptions& options);

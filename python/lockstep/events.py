@@ -151,6 +151,7 @@ def dropped() -> int:
 
 def emit(
     event: str,
+    /,
     request_id: object = "",
     *,
     stage: str | None = None,
@@ -179,7 +180,7 @@ def stage(name: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def phase(
-    name: str, request_id: object = "", *, stage: str | None = None, **metadata: object
+    name: str, /, request_id: object = "", *, stage: str | None = None, **metadata: object
 ) -> Iterator[None]:
     """A BEGIN, and then an END, or a FAIL with the type of the exception."""
     own_stage: Any = _stage.get() if stage is None else stage
@@ -191,6 +192,8 @@ def phase(
     failure: dict[str, object] = {}
     try:
         yield
+    except GeneratorExit:
+        raise
     except BaseException as error:
         failure["error"] = type(error).__name__
         raise

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/gpu.hpp"
 #include "kernels/cuda/selector.hpp"
+#include "kernels/cuda/unfused.hpp"
 #include "ranks/cuda/graph.hpp"
 #include "ranks/cuda/ipc_link.hpp"
 #include "ranks/cuda/nccl_link.hpp"
@@ -66,6 +67,15 @@ class CudaBackend final : public Backend {
   }
 
   void enqueue(const WordStream& stream) override { stream_words_on_gpu(device_, stream); }
+
+  Unfused make_unfused(int vocab_size, Shape shape, const MarkovWeights& weights) override {
+    const auto selector = std::make_shared<UnfusedSelector>(device_, vocab_size, shape, weights);
+    return {[selector, shape](const Inputs& inputs) { selector->enqueue(shape, inputs); },
+            selector->outputs().view()};
+  }
+  void read_through(const std::byte* data, std::size_t bytes) override {
+    read_on_gpu(device_, data, bytes);
+  }
 
  private:
   const Pair* pair_;

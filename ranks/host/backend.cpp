@@ -46,6 +46,13 @@ class HostBackend final : public Backend {
     stream_words(port, stream);
   }
 
+  Unfused make_unfused(int vocab_size, Shape shape, const MarkovWeights& weights) override {
+    return make_plain_selector(device_, vocab_size, shape, weights);
+  }
+  void read_through(const std::byte* data, std::size_t bytes) override {
+    read_on_host(data, bytes);
+  }
+
  private:
   const Pair* pair_;
   std::chrono::nanoseconds patience_;

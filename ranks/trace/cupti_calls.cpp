@@ -22,7 +22,7 @@ CUstream stream_in(const void* parameters) {
   return static_cast<const Parameters*>(parameters)->hStream;
 }
 
-constexpr std::array<Launcher, 11> kLaunchers{{
+constexpr std::array<Launcher, 17> kLaunchers{{
     {"cuGraphLaunch", stream_in<cuGraphLaunch_params>},
     {"cuLaunchKernel", stream_in<cuLaunchKernel_params>},
     {"cuLaunchKernelEx",
@@ -35,6 +35,12 @@ constexpr std::array<Launcher, 11> kLaunchers{{
     {"cuMemcpyHtoDAsync", stream_in<cuMemcpyHtoDAsync_v2_params>},
     {"cuMemcpyDtoHAsync", stream_in<cuMemcpyDtoHAsync_v2_params>},
     {"cuMemcpy2DAsync", stream_in<cuMemcpy2DAsync_v2_params>},
+    {"cuMemcpy3DAsync", stream_in<cuMemcpy3DAsync_v2_params>},
+    {"cuMemcpyPeerAsync", stream_in<cuMemcpyPeerAsync_params>},
+    {"cuMemsetD2D8Async", stream_in<cuMemsetD2D8Async_params>},
+    {"cuMemsetD2D16Async", stream_in<cuMemsetD2D16Async_params>},
+    {"cuMemsetD2D32Async", stream_in<cuMemsetD2D32Async_params>},
+    {"cuMemsetD16Async", stream_in<cuMemsetD16Async_params>},
     {"cuMemsetD8Async", stream_in<cuMemsetD8Async_params>},
     {"cuMemsetD32Async", stream_in<cuMemsetD32Async_params>},
 }};

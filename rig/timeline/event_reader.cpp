@@ -154,6 +154,9 @@ void keep_one_run(EventLog& log, const std::string& run_id, Intake& intake) {
   const auto is_other = [run = log.names.add(intake.run_id)](const Event& event) {
     return event.run != run;
   };
+  intake.result_is_anothers = std::ranges::any_of(log.events, [&](const Event& event) {
+    return is_other(event) && log.is(event, "supervisor", "ended");
+  });
   intake.other_events = static_cast<std::int64_t>(std::erase_if(log.events, is_other));
   intake.other_runs = std::move(runs);
 }

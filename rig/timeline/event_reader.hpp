@@ -18,6 +18,7 @@ struct Intake {
   std::string run_id;
   std::vector<std::string> other_runs;  ///< Newest first.
   std::int64_t other_events = 0;
+  bool result_is_anothers = false;  ///< The supervisor that wrote it ended another run.
 };
 
 /// The events of one run, or of the newest if `run_id` is empty, in no order. No file is changed.

@@ -1,6 +1,7 @@
 #include "rig/timeline/focus.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "rig/timeline/wording.hpp"
 
@@ -66,10 +67,14 @@ Focus default_focus(const Timeline& timeline, const Throughput& throughput,
   if (hung != items.rend()) return {hung->event->request, "it has the last unfinished phase"};
   if (throughput.slowest_request) return {*throughput.slowest_request, "it is the slowest window"};
   if (requests.empty()) return {};
-  // The recorder's and the supervisor's own requests last as long as the run, and tell little.
-  const auto interest = [&timeline](const RequestExtent& one) {
-    return std::pair(one.request != 0 && timeline.log.names[one.request] != "run",
-                     one.end - one.begin);
+  // The recorder's, the supervisor's and a probe's own requests last as long as the run, and tell
+  // little.
+  std::set<Name> lifelong{0, timeline.log.names.find("run").value_or(0)};
+  for (const Event& event : timeline.log.events) {
+    if (timeline.log.names[event.name] == "watch") lifelong.insert(event.request);
+  }
+  const auto interest = [&lifelong](const RequestExtent& one) {
+    return std::pair(!lifelong.contains(one.request), one.end - one.begin);
   };
   return {std::ranges::max(requests, {}, interest).request, "it is the slowest request"};
 }

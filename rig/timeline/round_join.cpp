@@ -9,6 +9,7 @@
 #include "base/file.hpp"
 #include "base/line_file.hpp"
 #include "base/number.hpp"
+#include "checks/timing/round_timer.hpp"
 #include "rig/timeline/json_line.hpp"
 #include "rig/timeline/wording.hpp"
 
@@ -60,7 +61,8 @@ std::string mismatch_in(const BothRanksRounds& ranks) {
     for (std::size_t index = 1; index < rounds.size(); ++index) {
       const std::int64_t before = rounds[index - 1].round;
       if (rounds[index].round == before)
-        return fmt::format("rank {} has round {} twice", rank, before);
+        return fmt::format("rank {} has round {} twice; a second run needs a new folder or cell",
+                           rank, before);
       if (rounds[index].round != before + 1)
         return fmt::format("rank {} lacks round {}", rank, before + 1);
     }
@@ -145,10 +147,6 @@ std::int64_t read_rounds(const std::filesystem::path& path, int rank, Names& nam
 }
 
 }  // namespace
-
-std::filesystem::path rounds_file_in(const std::filesystem::path& folder, int rank) {
-  return folder / fmt::format("rank{}.jsonl", rank);
-}
 
 RoundJoin join_rounds(const std::filesystem::path& folder) {
   RoundJoin join;

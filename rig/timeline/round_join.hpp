@@ -31,8 +31,6 @@ struct RoundJoin {
   std::vector<std::string> refusals;  ///< One for each cell that can't be joined.
 };
 
-std::filesystem::path rounds_file_in(const std::filesystem::path& folder, int rank);
-
 /// Joins rank0.jsonl and rank1.jsonl, if there are any. Throws UsageError for a later schema.
 RoundJoin join_rounds(const std::filesystem::path& folder);
 

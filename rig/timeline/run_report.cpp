@@ -6,6 +6,7 @@
 #include "base/events/event_file.hpp"
 #include "base/file.hpp"
 #include "base/number.hpp"
+#include "checks/timing/round_timer.hpp"
 #include "rig/report/result_json.hpp"
 #include "rig/timeline/json_line.hpp"
 #include "rig/timeline/wording.hpp"
@@ -62,6 +63,7 @@ RunReport::RunReport(const std::filesystem::path& run, const std::string& run_id
     throw UsageError(fmt::format(
         "{} has no events_*.jsonl, rankN.jsonl or result.json; name a run's folder", run.string()));
   }
+  if (timeline.intake.result_is_anothers) result.reset();
   const bool has_finding = result && !result->findings.empty();
   focus =
       choose_focus(timeline, throughput, has_finding ? result->findings.data() : nullptr, request);

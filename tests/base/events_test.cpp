@@ -231,7 +231,6 @@ TEST_F(Events, AFullDiskTearsNoLineAndIsToldOnceThereIsRoom) {
   const int status = exit_status_of([this] {
     start();
     lockstep_events_flush();
-    std::signal(SIGXFSZ, SIG_IGN);
     rlimit limit{1000, RLIM_INFINITY};
     ::setrlimit(RLIMIT_FSIZE, &limit);
     for (int count = 0; count < 50; ++count) events::emit("tick", "");
@@ -260,9 +259,10 @@ TEST_F(Events, ALongRunKeepsItsFirstAndLastParts) {
 }
 
 TEST_F(Events, AFolderThatCanNotBeUsedIsAMessageAndNoMore) {
+  start();
   const lockstep_events_options options{LOCKSTEP_ABI_VERSION, "decode", 0, "/dev/null/x"};
   EXPECT_STREQ(lockstep_events_start(&options), "cannot use /dev/null/x: Not a directory");
-  EXPECT_EQ(lockstep_events_recording(), 0);
+  EXPECT_EQ(lockstep_events_stop("a"), 1);
 }
 
 TEST(QuickClock, KeepsToTheSystemsClockAndNeverGoesBack) {

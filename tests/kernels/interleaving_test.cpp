@@ -10,7 +10,7 @@ namespace {
 
 /// Enough to reuse each slot twice.
 constexpr int kEpochs = 5;
-constexpr int kDepth = 2;
+constexpr int kExploredDepth = 2;
 constexpr std::uint64_t kBelowTagWrap = kTagMask - 1;
 
 Proposal<ScriptedPort> proposal_of(int rank, int index) {
@@ -26,8 +26,8 @@ RankProgram exchanges_with(const auto& conduct, std::uint64_t first_epoch, int e
     for (int index = 0; index < epochs; ++index, ++row.epoch) {
       auto mine = proposal_of(rank, index);
       Proposal<ScriptedPort> theirs{};
-      conduct.send(port, round, row, index % kDepth, mine);
-      conduct.receive(port, round, row, index % kDepth, mine, theirs);
+      conduct.send(port, round, row, index % kExploredDepth, mine);
+      conduct.receive(port, round, row, index % kExploredDepth, mine, theirs);
       if (port.need) break;
       outcome.was_cut_off = row.cut_off;
       outcome.took_wrong_data |= !row.cut_off && theirs != proposal_of(1 - rank, index);

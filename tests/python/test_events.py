@@ -65,7 +65,7 @@ def test_metadata_is_summarised_and_nothing_raises(recording, capsys):
 
     with pytest.raises(KeyError), events.phase("step", 7, x=[Tensor()], y=np.zeros(4), z=Broken()):
         raise KeyError
-    events.emit("own", mark="SPAN", time_ns=5, elapsed_ns=2, n=np.int8(3), nan=float("nan"))
+    events.emit("own", mark="SPAN", time_ns=5, elapsed_ns=2, event=np.int8(3), nan=float("nan"))
     events.emit(Broken())
     events.emit("x", mark="no such")
     assert not events.stop("b")
@@ -77,7 +77,11 @@ def test_metadata_is_summarised_and_nothing_raises(recording, capsys):
         "z": "<Broken>",
     }
     assert (fail["mark"], fail["metadata"]) == ("FAIL", {"error": "KeyError"})
-    assert (own["time_ns"], own["elapsed_ns"], own["metadata"]) == (5, 2, {"n": 3, "nan": "nan"})
+    assert (own["time_ns"], own["elapsed_ns"], own["metadata"]) == (
+        5,
+        2,
+        {"event": 3, "nan": "nan"},
+    )
     assert events.dropped() == 2
     assert capsys.readouterr().err.count("warning") == 1
 
@@ -143,7 +147,10 @@ def test_a_check_records_each_phase_and_each_drains_verdict(backend):
 def test_a_hung_run_keeps_what_each_rank_did_last(backend):
     failure_of(None, backend=backend, inject="rank-hang:round=3", timeout=1, **SMALL)
     last = [events_in("run", rank=rank)[-1] for rank in (0, 1)]
-    assert [(one["event"], one["mark"]) for one in last] == [("barrier", "BEGIN"), ("inputs", "BEGIN")]
+    assert [(one["event"], one["mark"]) for one in last] == [
+        ("barrier", "BEGIN"),
+        ("inputs", "BEGIN"),
+    ]
     assert events_in("run", event="ended")[0]["metadata"]["verdict"] == "fail"
 
 

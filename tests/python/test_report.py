@@ -355,3 +355,18 @@ def test_a_folder_that_cannot_be_read_is_refused(name, text, words):
     Path("run", name).write_text(text)
     assert words in report(expect=2).message
     assert not Path("run/report.html").exists()
+
+
+def test_a_phase_whose_end_was_dropped_is_no_hang():
+    dropped = event("dropped", at=MS, stage="recorder", thread=0, count=5)
+    write_events(event("cut", "BEGIN"), dropped, event("stuck", "BEGIN", 2 * MS))
+    out = run(NATIVE, "report", "run").out
+    assert "Unmatched: 2 BEGIN" in out
+    assert "stuck UNFINISHED" in out
+    assert "cut UNFINISHED" not in out
+
+
+def test_another_runs_result_is_not_this_ones_verdict():
+    run(NATIVE, "check", "--backend=host", "--workload=flat", "--vocab=100", "--out=run")
+    write_events(event("later", at=10**18))
+    assert "Verdict: pass" not in run(NATIVE, "report", "run").out

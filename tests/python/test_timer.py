@@ -96,6 +96,19 @@ def test_exec_gives_an_engine_its_marker():
     engine = "import lockstep\nwith lockstep.RoundTimer(0).round([1]): pass"
     run(NATIVE, "exec", "--out=run", "--profile", "--", sys.executable, "-c", engine)
     assert [row["cell"] for row in rows_of(0, "run")] == ["exec"]
+    assert "were timed" in Path("run/result.json").read_text()
+    Path("run/profile.marker").write_text("forgotten")
+    run(NATIVE, "exec", "--out=run", "--", sys.executable, "-c", engine)
+    assert not Path("run/rank0.jsonl").exists()
+
+
+def test_a_forked_child_leaves_its_parents_round_alone():
+    Path("marker").write_text("cell")
+    engine = """import lockstep, os, sys
+with (timer := lockstep.RoundTimer(0, marker="marker")).round([1]):
+    os.wait() if os.fork() else (timer.close(), os._exit(0))"""
+    run(sys.executable, "-c", engine)
+    assert [row["failed"] for row in rows_of(0)] == [False]
 
 
 @pytest.mark.gpu

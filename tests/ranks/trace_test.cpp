@@ -16,7 +16,8 @@ struct ScriptedKernels final : KernelSource {
   Delivery collect(Flush flush) override {
     const std::scoped_lock lock(mutex);
     ++(flush == Flush::allowed ? flushes : polls);
-    if (flush == Flush::allowed) complete.records.insert(complete.records.end(), buffered.begin(), buffered.end());
+    if (flush == Flush::allowed)
+      complete.records.insert(complete.records.end(), buffered.begin(), buffered.end());
     return std::exchange(complete, {});
   }
 
@@ -41,7 +42,8 @@ struct Windows {
 
   void deliver(std::initializer_list<std::int64_t> starts) const {
     const std::scoped_lock lock(source->mutex);
-    for (const std::int64_t start : starts) source->complete.records.push_back({"k", start, start + 1});
+    for (const std::int64_t start : starts)
+      source->complete.records.push_back({"k", start, start + 1});
   }
 
   /// Such as "11 12|31|".

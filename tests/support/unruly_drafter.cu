@@ -84,6 +84,7 @@ lockstep_error enqueue(lockstep_context* c, lockstep_shape) {
 }  // namespace
 
 LOCKSTEP_DESCRIBE(it) {
-  *it->drafter = {.backends = LOCKSTEP_CUDA, .prepare = prepare, .enqueue = enqueue, .reset = reset};
+  *it->drafter = {
+      .backends = LOCKSTEP_CUDA, .prepare = prepare, .enqueue = enqueue, .reset = reset};
   return nullptr;
 }

@@ -1,0 +1,170 @@
+#include "launch/commands/bench.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+
+#include "base/file.hpp"
+#include "base/machine.hpp"
+#include "base/parallel.hpp"
+#include "launch/console.hpp"
+#include "launch/embedding.hpp"
+#include "launch/option_table.hpp"
+#include "ranks/gpu_monitor.hpp"
+#include "ranks/plugin/plugin_drafter.hpp"
+#include "ranks/selector_drafter.hpp"
+#include "rig/agreement.hpp"
+#include "rig/bench/bench_files.hpp"
+#include "rig/bench/fitness.hpp"
+#include "rig/bench/ladder.hpp"
+#include "rig/coverage.hpp"
+#include "rig/report/text.hpp"
+#include "rig/workloads/supported.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr int kMostPercentBusy = 5;
+
+GpuCondition require_idle_gpus(const Session& session) {
+  if (session.result.gpus.empty()) return {};
+  GpuCondition own = watch_gpu(session.result.gpus.at(session.pair.rank()).uuid, kMostPercentBusy);
+  own.percent_busy = std::max(own.percent_busy, session.pair.swap_value(own.percent_busy));
+  if (!own.percent_busy) session.result.notes.emplace_back("NVML does not tell the GPU's load");
+  if (own.percent_busy <= kMostPercentBusy || session.options.bench.allows_busy) return own;
+  throw MachineError(fmt::format(
+      "another process keeps the GPU {}% busy, which would be in the figures; wait for it, or give "
+      "--allow-busy",
+      *own.percent_busy));
+}
+
+BenchRun describe_bench_run(const Session& session, const GpuCondition& gpu) {
+  const Result& result = session.result;
+  const auto yes_or_no = [](bool holds) { return holds ? "yes" : "no"; };
+  BenchRun run{.machine = {{"backend", result.backend},
+                           {"processor", processor_name()},
+                           {"cores", fmt::to_string(usable_cores())},
+                           {"one_host", yes_or_no(session.pair.on_one_host())}},
+               .software = {{"system", system_name()}, {"mpi", mpi_library_name()}},
+               .circumstances = {{"host", host_name()}}};
+  if (result.gpus.empty()) return run;
+  run.machine.insert({{"gpu", result.gpus[0].name},
+                      {"peers_gpu", shares_gpu(result.gpus) ? "the same" : result.gpus[1].name},
+                      {"driver", gpu.driver},
+                      {"mps", yes_or_no(result.mps)}});
+  run.software.insert({{"cuda", built_cuda_name()}, {"nccl", nccl_version()}});
+  run.circumstances["gpu_load"] = gpu.percent_busy ? fmt::format("{}%", *gpu.percent_busy) : "";
+  return run;
+}
+
+std::string bench_command_text(const Settings& settings) {
+  std::string text = "lockstep";
+  for (const std::string& word : arguments_for("bench", settings)) text += ' ' + word;
+  return text;
+}
+
+Terms bench_terms(const BenchOptions& bench) {
+  return {{"--step", fmt::to_string(fmt::join(bench.steps, ","))},
+          {"--repetitions", fmt::to_string(bench.repetitions)},
+          {"--against", bench.against.empty() ? "absent" : "given"}};
+}
+
+/// One library under two sets of options must not share its static variables, so it is copied.
+const Plugin& load_apart(PluginRequest request, std::deque<Plugin>& plugins) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  if (plugins.empty() || !fs::equivalent(request.source, plugins.front().claims().source, error))
+    return plugins.emplace_back(request);
+  const TemporaryFolder folder(fs::temp_directory_path() / "lockstep-against-");
+  const fs::path copy = folder.path() / fs::path(request.source).filename();
+  fs::copy_file(request.source, copy);
+  request.source = copy;
+  return plugins.emplace_back(request);
+}
+
+std::map<Runner, Entrant> enter_drafters(const Session& session,
+                                         const std::vector<const StepInfo*>& steps,
+                                         std::deque<Plugin>& plugins) {
+  const RunOptions& options = session.options;
+  const BackendKind backend = session.backend.kind();
+  std::map<Runner, Entrant> entrants;
+  entrants[Runner::built_in] = {make_bench_matrix(options, steps, backend, {}),
+                                selector_drafters()};
+  for (const StepInfo* step : steps) {
+    if (!step->is_users()) continue;
+    PluginRequest request = plugin_request(options);
+    if (step->runner == Runner::against) {
+      request.source = options.bench.against;
+      request.options = options.bench.against_options;
+    }
+    if (!options.bench.allows_stale) require_fresh_library(request.source);
+    const Plugin& plugin = load_apart(request, plugins);
+    if (!plugin.claims().runs_on(backend)) {
+      throw UsageError(
+          fmt::format("{} does not run on the {} backend", request.source, name_of(backend)));
+    }
+    if (plugin.claims().promise.level == PromiseLevel::agree) {
+      session.result.not_checked.push_back(
+          fmt::format("{} by the oracle (it promises only that its ranks agree)", step->name));
+    }
+    entrants[step->runner] = {
+        keep_supported(
+            make_bench_matrix(options, steps, backend, plugin.claims()),
+            [&plugin](const lockstep_case& terms) { return plugin.why_unsupported(terms); }),
+        plugin_drafters(plugin)};
+  }
+  return entrants;
+}
+
+}  // namespace
+
+void run_bench(const Session& session) {
+  const RunOptions& options = session.options;
+  Result& result = session.result;
+  const auto say = [&session](const std::string& lines) {
+    if (session.pair.rank() == 0) Console(session.job).print(lines);
+  };
+  session.pair.pulse().enter(Phase::prepare);
+  if (auto finding = check_agreement(session.pair, bench_terms(options.bench)))
+    return result.findings.push_back(*finding);
+  if (!options.bench.allows_stale) require_fresh_binary();
+  const auto steps = choose_steps(options, session.backend.kind());
+  note_gaps_of_place(result);
+  enforce_requirements(options, result);
+  const GpuCondition gpu = require_idle_gpus(session);
+
+  std::deque<Plugin> plugins;
+  std::vector<Measurement> measurements;
+  say(describe_setting(result) + '\n' + describe_columns());
+  {
+    const auto entrants = enter_drafters(session, steps, plugins);
+    Ladder ladder(options, session.pair, session.backend, result);
+    measurements = ladder.climb(steps, entrants, [&](const std::vector<Measurement>& so_far) {
+      session.supervisor.report(result);
+      say(describe_last(so_far));
+    });
+    session.pair.pulse().enter(Phase::teardown);
+  }
+  BenchRun run = describe_bench_run(session, gpu);
+  run.measurements = std::move(measurements);
+  const bool has_drafter = std::ranges::count(steps, Runner::drafter, &StepInfo::runner) > 0;
+  for (const Plugin& plugin : plugins) {
+    run.software[&plugin == &plugins.front() && has_drafter ? "drafter" : "against"] =
+        plugin.claims().name + ", SHA-256 " + plugin.claims().sha256;
+    for (const std::string& name : plugin.unread_options())
+      result.notes.push_back(fmt::format("a drafter never read its option '{}'", name));
+    plugin.unload();
+  }
+
+  for (const auto& [name, reason] : result.cases_skipped)
+    say(fmt::format("skip  {}: {}\n", name, reason));
+  for (const std::string& note : result.notes) say(fmt::format("note: {}\n", note));
+  for (const CheckInfo& check : kChecks)
+    result.mark_skipped(check.check, "bench leaves them to check");
+  if (result.cases.empty()) throw UsageError("no step could run");
+  if (session.pair.rank() == 0 && result.findings.empty())
+    run.write(session.folder, describe_setting(result), bench_command_text(options.as_given));
+}
+
+}  // namespace lockstep

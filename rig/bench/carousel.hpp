@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "ranks/backend.hpp"
+#include "rig/options.hpp"
+
+namespace lockstep {
+
+/// Of both ranks: the slower one's time, and the sum of their page faults.
+struct Repetition {
+  double microseconds = 0;  ///< Of a round.
+  std::int64_t minor_faults = 0;
+  std::int64_t major_faults = 0;
+  double floor_microseconds = 0;  ///< Just after it.
+};
+
+/// Rounds that are replayed in turn, each on inputs of its own, so that none stays in a cache that
+/// it would not be in. Both ranks must make the same calls together.
+class Carousel {
+ public:
+  Carousel(const Pair& pair, Backend& backend) : pair_(&pair), backend_(&backend) {}
+
+  /// How many rounds one should have.
+  static int seats_on(BackendKind backend) { return backend == BackendKind::cuda ? 16 : 4; }
+
+  /// Runs some work once, to its end.
+  Seconds run_once(const Work& work, Phase phase) const;
+  /// The round has run before. It runs once more, which uploads a graph.
+  void add(Work round);
+
+  /// Whole turns of it that take about so long.
+  [[nodiscard]] std::int64_t rounds_within(Seconds time) const;
+  [[nodiscard]] Repetition time(std::int64_t rounds) const;
+
+  [[nodiscard]] const std::vector<Work>& rounds() const { return rounds_; }
+
+ private:
+  const Pair* pair_;
+  Backend* backend_;
+  std::vector<Work> rounds_;
+  Seconds quickest_{1e9};
+};
+
+/// Rounds in which each rank only reads so many bytes, in one launch. No selector can be faster,
+/// and no change to one can move it, so it also shows how the machine was doing.
+class Floor {
+ public:
+  Floor(const Pair& pair, Backend& backend, std::size_t bytes);
+
+  /// Microseconds a round, from one short repetition.
+  [[nodiscard]] double time() const { return carousel_.time(rounds_).microseconds; }
+
+ private:
+  std::size_t bytes_;
+  DeviceArray<std::byte> memory_;
+  Carousel carousel_;
+  std::int64_t rounds_ = 0;
+};
+
+}  // namespace lockstep

@@ -1,0 +1,141 @@
+#include "rig/bench/contestant.hpp"
+
+#include <array>
+
+#include "base/parallel.hpp"
+#include "checks/judge.hpp"
+#include "checks/probe/probe.hpp"
+
+namespace lockstep {
+
+Contestant::Contestant(const Entry& entry)
+    : entry_(entry),
+      shape_(entry.of.shapes.front()),
+      shard_(shard_of(entry.pair.rank(),
+                      entry.make == nullptr ? entry.of.vocab_size : entry.of.splits.front(),
+                      entry.of.vocab_size)),
+      carousel_(std::make_unique<Carousel>(entry.pair, entry.backend)) {
+  for (int round = 0; round < Carousel::seats_on(entry.backend.kind()); ++round) {
+    entry.pair.pulse().enter(Phase::prepare);
+    entry.make == nullptr ? seat_unfused(round) : seat_drafter(round);
+  }
+}
+
+Feed& Contestant::add_feed() {
+  const Feeder feeder = entry_.backend.kind() == BackendKind::cuda ? gpu_feeder() : host_feeder();
+  return feeds_.emplace_back(entry_.backend.device(), feeder, entry_.of, shard_.first,
+                             shard_.first + shard_.width, 1);
+}
+
+void Contestant::fill_feed(std::int64_t round) {
+  Device& device = entry_.backend.device();
+  const DeviceArray<std::uint64_t> number(device, std::vector{static_cast<std::uint64_t>(round)});
+  feeds_.back().stage(round, round + 1);
+  feeds_.back().enqueue(shape_, number.data());
+  device.drain();
+}
+
+void Contestant::seat_drafter(std::int64_t round) {
+  const RunOptions& options = entry_.options;
+  const bool captured = entry_.mode == Mode::graph;
+  Feed& feed = add_feed();
+  {
+    const InFlight flight(entry_.pair.pulse());
+    drafters_.push_back((*entry_.make)({.rank = entry_.pair.rank(),
+                                        .backend = entry_.backend,
+                                        .link = *entry_.link,
+                                        .shard = shard_,
+                                        .markov = entry_.of.markov,
+                                        .largest = shape_,
+                                        .inputs = feed.inputs(),
+                                        .first_epoch = options.start_epoch,
+                                        .patience = options.patience(),
+                                        .pair = &entry_.pair,
+                                        .columns = entry_.of.columns,
+                                        .captured = captured,
+                                        .draws = feed.draws(),
+                                        .add_input = [&feed, &options](const OwnInput& input) {
+                                          return feed.add_input(input, options.seed);
+                                        }}));
+    drafters_.back()->prepare(shape_);
+    fill_feed(round);
+  }
+  Drafter& drafter = *drafters_.back();
+  layouts_.emplace_back(drafter.tensors(shape_));
+  const Work draft = [this, &drafter] { drafter.enqueue(shape_); };
+  carousel_->run_once(draft, Phase::prepare);
+  seat(draft, captured ? drafter.own_graph(shape_) : Work());
+  entry_.pair.barrier();  // The peer may be writing to this rank until it has drained.
+  drafter.reset();
+}
+
+void Contestant::seat_unfused(std::int64_t round) {
+  Work select = [] {};
+  if (shard_.width > 0) {
+    if (round == 0)
+      unfused_ = entry_.backend.make_unfused(entry_.of.vocab_size, shape_, *entry_.of.markov);
+    select = [this, inputs = add_feed().inputs()] { unfused_.enqueue(inputs); };
+    fill_feed(round);
+  }
+  const Extents cells{shape_.batch, shape_.depth};
+  const Extents supports{shape_.batch, shape_.depth, kSupport};
+  const Outputs& outputs = unfused_.outputs;
+  layouts_.emplace_back(
+      std::vector<Watch>{{{"ids", DType::i32, supports}, Role::match, outputs.ids},
+                         {{"q", DType::f32, supports}, Role::match, outputs.q},
+                         {{"tokens", DType::i32, cells}, Role::match, outputs.tokens},
+                         {{"error", DType::i32, cells}, Role::zero, outputs.error}});
+  carousel_->run_once(select, Phase::prepare);
+  seat(select, shard_.width > 0 ? Work() : select);
+}
+
+void Contestant::seat(const Work& round, const Work& own_graph) {
+  const bool captured = entry_.mode == Mode::graph;
+  carousel_->add(own_graph ? own_graph : captured ? entry_.backend.capture(round) : round);
+}
+
+std::size_t Contestant::bytes_to_read() const {
+  const MarkovWeights& markov = *entry_.of.markov;
+  const std::size_t bias_rows = markov.rank == 0 ? 0
+                                : markov.frequent.empty()
+                                    ? std::size_t{1} * shape_.depth * markov.rank
+                                    : shape_.cells();
+  return (shape_.cells() + bias_rows) * shard_.width * sizeof(Bf16);
+}
+
+Findings Contestant::judge(const Oracle& oracle, std::set<Check>& checks_run) const {
+  const Pair& pair = entry_.pair;
+  std::vector<std::array<std::vector<std::byte>, 2>> slots(layouts_.size());
+  for (std::size_t round = 0; round < slots.size(); ++round) {
+    carousel_->run_once(carousel_->rounds()[round], Phase::submit);
+    auto& mine = slots[round].at(pair.rank());
+    mine.resize(layouts_[round].bytes());
+    if (shard_.width > 0) download_slot(entry_.backend.device(), layouts_[round], mine);
+    slots[round].at(pair.peer()) = pair.swap_bytes(mine);
+    if (entry_.make == nullptr) slots[round][1] = slots[round][0];
+    if (slots[round][0].size() != slots[round][1].size())
+      return {{Check::inputs, "the ranks differ in the drafter's tensors"}};
+  }
+
+  pair.pulse().enter(Phase::check);
+  const auto snapshots = [&](std::size_t round) {
+    return SnapshotPair{{{&layouts_[round], slots[round][0]}, {&layouts_[round], slots[round][1]}}};
+  };
+  std::vector<Findings> by_round(slots.size());
+  for_each_index(slots.size(), usable_cores() / 2 + 1, [&](std::size_t index) {
+    const auto round = static_cast<std::int64_t>(index);
+    if (round % 2 != pair.rank()) return;
+    const int split = entry_.make == nullptr ? 0 : entry_.of.splits.front();
+    by_round[index] =
+        judge_round(oracle, entry_.of.inputs(round), round, {{"", split, snapshots(index)}});
+    pair.pulse().beat();
+  });
+  checks_run.merge(checks_that_apply(snapshots(0)[0], oracle.promise()));
+  checks_run.erase(Check::advance);  // It needs one round after another.
+  Findings findings;
+  for (const Findings& some : by_round) keep_earliest(findings, some);
+  keep_earliest(findings, findings_from_json(pair.swap_text(to_json(findings))));
+  return findings;
+}
+
+}  // namespace lockstep

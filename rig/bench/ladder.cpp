@@ -1,0 +1,159 @@
+#include "rig/bench/ladder.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "rig/links.hpp"
+#include "rig/workloads/workload.hpp"
+
+namespace lockstep {
+namespace {
+
+std::string_view workload_for(const StepInfo& step, const Claims& drafter) {
+  return drafter.bias == BiasSupport::none ? "model" : step.workload;
+}
+
+std::vector<int> batches_for(const StepInfo& step, const RunOptions& options, BackendKind backend) {
+  if (!options.batches.empty()) return options.batches;
+  return backend == BackendKind::cuda ? step.batches : std::vector{kReferenceShape.batch};
+}
+
+}  // namespace
+
+Matrix make_bench_matrix(RunOptions options, const std::vector<const StepInfo*>& steps,
+                         BackendKind backend, const Claims& drafter) {
+  std::set<std::string> workloads{"flat"};  // A matrix needs a case, and that one has no weights.
+  std::set<int> batches;
+  for (const StepInfo* step : steps) {
+    for (const int batch : batches_for(*step, options, backend)) batches.insert(batch);
+    if (step->is_users() != drafter.source.empty()) workloads.emplace(workload_for(*step, drafter));
+  }
+  options.workloads.assign(workloads.begin(), workloads.end());
+  options.batches.assign(batches.begin(), batches.end());
+  return make_matrix(options, drafter);
+}
+
+std::vector<Measurement> Ladder::climb(const std::vector<const StepInfo*>& steps,
+                                       const std::map<Runner, Entrant>& entrants,
+                                       const Listener& listener) {
+  const auto depths =
+      options_->depths.empty() ? std::vector{kReferenceShape.depth} : options_->depths;
+  for (auto first = steps.begin(); first != steps.end();) {
+    // The user's drafters come last, and share a heat.
+    const auto end = (*first)->is_users() ? steps.end() : first + 1;
+    for (const int batch : batches_for(**first, *options_, backend_->kind())) {
+      for (const int depth : depths) {
+        std::vector<Lane> lanes;
+        for (const StepInfo* step : std::span(first, end)) {
+          const Entrant& entrant = entrants.at(std::max(step->runner, Runner::built_in));
+          if (const auto lane = lane_for(*step, entrant, {batch, depth})) lanes.push_back(*lane);
+        }
+        if (result_->findings.empty()) run_heat(lanes, listener);
+      }
+    }
+    first = end;
+  }
+  return measurements_;
+}
+
+std::optional<Ladder::Lane> Ladder::lane_for(const StepInfo& step, const Entrant& entrant,
+                                             Shape shape) {
+  const Matrix& matrix = entrant.matrix;
+  const auto skip = [&](const std::string& reason) {
+    result_->cases_skipped.push_back({Measurement{std::string(step.name), shape}.name(), reason});
+    return std::nullopt;
+  };
+  const std::string name =
+      Measurement{std::string(workload_for(step, matrix.drafter)), shape}.name();
+  const auto of = std::ranges::find(matrix.cases, name, &Case::name);
+  if (of == matrix.cases.end()) {
+    const auto skipped = std::ranges::find(matrix.skipped, name, &SkippedCase::name);
+    return skip(skipped == matrix.skipped.end() ? "the drafter does not support it"
+                                                : skipped->reason);
+  }
+  try {
+    const bool is_alone = step.runner == Runner::unfused;
+    return Lane{&step, &entrant, &*of, is_alone ? nullptr : &link_for(step, matrix.drafter)};
+  } catch (const MachineError& error) {
+    if (!step.link || !options_->bench.steps.empty()) throw;
+    return skip(error.what());
+  }
+}
+
+Link& Ladder::link_for(const StepInfo& step, const Claims& drafter) {
+  const LinkKind other = backend_->kind() == BackendKind::cuda ? LinkKind::nccl : LinkKind::mpi;
+  const LinkKind wanted =
+      step.link.value_or(drafter.can_use(LinkKind::peer) ? LinkKind::peer : other);
+  std::unique_ptr<Link>& link = links_[wanted];
+  if (link) return *link;
+  RunOptions choice;
+  if (step.link) choice.links = {*step.link};
+  pair_->pulse().enter(Phase::prepare);
+  link = std::move(connect_links(choice, *backend_, result_->notes, drafter).front());
+  result_->links.emplace_back(name_of(link->kind()));
+  return *link;
+}
+
+void Ladder::run_heat(const std::vector<Lane>& lanes, const Listener& listener) {
+  const auto start = Clock::now();
+  std::deque<Contestant> contestants;
+  std::deque<Floor> floors;
+  std::vector<Measurement> heat;
+  for (const Lane& lane : lanes) {
+    const Mode mode = backend_->kind() == BackendKind::cuda ? lane.step->mode : Mode::eager;
+    const Contestant& contestant = contestants.emplace_back(
+        Contestant::Entry{*options_, *pair_, *backend_, *lane.of, lane.entrant->matrix.drafter,
+                          mode, lane.link, lane.link == nullptr ? nullptr : &lane.entrant->make});
+    const std::int64_t rounds = contestant.carousel().rounds_within(Seconds(0.05));
+    floors.emplace_back(*pair_, *backend_, contestant.bytes_to_read());
+    heat.push_back({std::string(lane.step->name), lane.of->shapes.front(), lane.of->vocab_size,
+                    lane.of->workload, options_->rounds.value_or(rounds)});
+  }
+
+  // A GPU's buffers are its own memory. Without the right to lock, the page faults will tell.
+  if (backend_->kind() == BackendKind::host) ::mlockall(MCL_CURRENT | MCL_ONFAULT);
+  for (int repetition = 0; repetition < options_->bench.repetitions; ++repetition) {
+    for (std::size_t turn = 0; turn < lanes.size(); ++turn) {
+      const std::size_t lane = repetition % 2 == 0 ? turn : lanes.size() - 1 - turn;
+      heat[lane].repetitions.push_back(contestants[lane].carousel().time(heat[lane].rounds));
+      heat[lane].repetitions.back().floor_microseconds = floors[lane].time();
+    }
+  }
+  ::munlockall();
+
+  for (std::size_t lane = 0; lane < lanes.size(); ++lane) {
+    CaseResult& outcome = result_->cases.emplace_back(CaseResult{.name = heat[lane].name()});
+    if (!judge(lanes[lane], contestants[lane], outcome)) return;
+    outcome.seconds = since(start).count();
+    measurements_.push_back(std::move(heat[lane]));
+    listener(measurements_);
+  }
+}
+
+bool Ladder::judge(const Lane& lane, const Contestant& contestant, CaseResult& outcome) {
+  const Case& of = *lane.of;
+  const Promise& promise = lane.entrant->matrix.drafter.promise;
+  const Oracle oracle({of.vocab_size, of.markov->rank, of.markov->in, of.markov->out}, promise);
+  std::set<Check> checks_run;
+  const Findings findings = contestant.judge(oracle, checks_run);
+  for (const Check check : checks_run) result_->mark_run(check);
+  for (const Finding& finding : findings)
+    result_->findings.emplace_back(finding).case_name = outcome.name;
+  const auto rounds = std::ssize(contestant.carousel().rounds());
+  outcome = {.name = outcome.name,
+             .workload = of.workload,
+             .vocab_size = of.vocab_size,
+             .markov_rank = of.markov->rank,
+             .shapes = of.shapes,
+             .splits = of.splits,
+             .variants = {lane.link == nullptr ? "alone" : std::string(name_of(lane.link->kind()))},
+             .rounds = rounds,
+             .rounds_checked = rounds,
+             .verdict = findings.empty() ? Verdict::pass : Verdict::fail};
+  return findings.empty();
+}
+
+}  // namespace lockstep

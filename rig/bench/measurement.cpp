@@ -1,0 +1,132 @@
+#include "rig/bench/measurement.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "base/escape.hpp"
+#include "base/line_file.hpp"
+#include "base/number.hpp"
+
+namespace lockstep {
+namespace {
+
+constexpr std::string_view kBenchLine =
+    "{:<10}{:>6}{:>6}{:>10}{:>10}{:>10}{:>8}{:>8}{:>10}{:>10}\n";
+
+/// No field of ours has a comma, but a spreadsheet may have put quotes around it.
+std::vector<std::string_view> fields_of_row(std::string_view line) {
+  std::vector<std::string_view> fields;
+  for (std::size_t start = 0; start <= line.size();) {
+    std::string_view field = line.substr(start, line.find(',', start) - start);
+    start += field.size() + 1;
+    field.remove_prefix(std::min(field.find_first_not_of("\" "), field.size()));
+    fields.push_back(field.substr(0, field.find_last_not_of("\" ") + 1));
+  }
+  return fields;
+}
+
+void take_row(const std::vector<std::string_view>& columns,
+              const std::vector<std::string_view>& fields, std::vector<Measurement>& measurements) {
+  if (fields.size() != columns.size())
+    throw UsageError(fmt::format("it has {} fields, not {}", fields.size(), columns.size()));
+  const auto text = [&](std::string_view column) {
+    const auto found = std::ranges::find(columns, column);
+    if (found == columns.end()) throw UsageError(fmt::format("there is no column {}", column));
+    return fields[found - columns.begin()];
+  };
+  const auto count = [&](std::string_view column) {
+    return parse_number(text(column), 0, std::numeric_limits<int>::max(), column);
+  };
+  const Measurement row{escape_terminal(text("step")),
+                        {count("batch"), count("depth")},
+                        count("vocab"),
+                        escape_terminal(text("workload"))};
+  auto found = std::ranges::find(measurements, row.name(), &Measurement::name);
+  if (found == measurements.end()) found = measurements.insert(found, row);
+  if (count("rep") != std::ssize(found->repetitions)) {
+    throw UsageError(fmt::format("rep {} of {} was due", found->repetitions.size(), row.name()));
+  }
+  const auto time = [&](std::string_view column) {
+    return parse_number(text(column), 1e-6, 1e12, column);
+  };
+  found->repetitions.push_back(
+      {.microseconds = time("us_per_round"), .floor_microseconds = time("floor_us")});
+}
+
+}  // namespace
+
+std::vector<double> Measurement::warm_times(double Repetition::*time) const {
+  std::vector<double> times;
+  for (std::size_t index = 1; index < repetitions.size(); ++index)
+    times.push_back(repetitions[index].*time);
+  return times;
+}
+
+std::string Measurement::name() const {
+  return fmt::format("{}-b{}-d{}", step, shape.batch, shape.depth);
+}
+
+double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values.at((values.size() - 1) / 2) + values.at(values.size() / 2)) / 2;
+}
+
+std::string to_rows(const std::vector<Measurement>& measurements) {
+  std::string text =
+      "step,batch,depth,rep,us_per_round,minor_faults,major_faults,floor_us,workload,vocab,"
+      "rounds\n";
+  for (const Measurement& one : measurements) {
+    for (std::size_t index = 0; index < one.repetitions.size(); ++index) {
+      const auto [time, minor, major, floor] = one.repetitions[index];
+      text += fmt::format("{},{},{},{},{:.4f},{},{},{:.4f},{},{},{}\n", one.step, one.shape.batch,
+                          one.shape.depth, index, time, minor, major, floor, one.workload,
+                          one.vocab_size, one.rounds);
+    }
+  }
+  return text;
+}
+
+std::vector<Measurement> from_rows(std::string_view text) {
+  std::vector<Measurement> measurements;
+  std::vector<std::string_view> columns;
+  for_each_line(text, [&](std::string_view line) {
+    if (columns.empty()) return void(columns = fields_of_row(line));
+    try {
+      take_row(columns, fields_of_row(line), measurements);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("line {}: {}", std::count(text.data(), line.data(), '\n') + 1,
+                                   escape_terminal(error.what())));
+    }
+  });
+  return measurements;
+}
+
+std::string describe_columns() {
+  return "Microseconds a round; spread is from the best to the worst warm repetition.\n" +
+         fmt::format(kBenchLine, "step", "batch", "depth", "cold", "best", "median", "spread",
+                     "faults", "speed-up", "of floor");
+}
+
+std::string describe_last(const std::vector<Measurement>& measurements) {
+  const Measurement& last = measurements.back();
+  const std::vector<double> warm = last.warm_times();
+  const auto [best, worst] = std::ranges::minmax(warm);
+  const double median = median_of(warm);
+  std::int64_t faults = 0;
+  for (const Repetition& one : last.repetitions) faults += one.minor_faults + one.major_faults;
+  const auto unfused = std::ranges::find_if(measurements, [&last](const Measurement& one) {
+    return one.step == "unfused" && one.shape == last.shape && one.workload == last.workload;
+  });
+  const auto time = [](double value) { return fmt::format("{:.1f}", value); };
+  const auto percent = [](double share) { return fmt::format("{:.1f}%", 100 * share); };
+  return fmt::format(
+      kBenchLine, last.step, last.shape.batch, last.shape.depth,
+      time(last.repetitions.front().microseconds), time(best), time(median),
+      percent((worst - best) / median), faults,
+      unfused == measurements.end() ? "-" : time(median_of(unfused->warm_times()) / median) + 'x',
+      percent(median_of(last.warm_times(&Repetition::floor_microseconds)) / median));
+}
+
+}  // namespace lockstep

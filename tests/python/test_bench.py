@@ -1,0 +1,99 @@
+"""`bench` and `compare`. No test here asserts a time: those that `compare` judges are made up."""
+
+import csv
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from support import BOTH_BACKENDS, BUILD, HERE, NATIVE, finding, run
+
+BENCH = (NATIVE, "bench", "--vocab=600", "--markov-rank=8", "--repetitions=3", "--rounds=4")
+HOST_DRAFTER = BUILD / "lib/libhost_drafter.so"
+SAMPLE = HERE.parent / "samples/bench-1"
+
+
+def table_in(file):
+    with Path(file).open(newline="") as lines:
+        return list(csv.DictReader(lines))
+
+
+@BOTH_BACKENDS
+def test_every_step_is_checked_timed_and_stored(backend):
+    outcome = run(*BENCH, "--backend", backend, "--batch=2", "--out=run", env={"SECRET": "hunter2"})
+    steps = ["unfused", "fused", *{"host": ["mpi"], "cuda": ["nccl", "eager"]}[backend]]
+    steps += ["flat", "sorted", "masked", "uncached"]
+    rows = table_in("run/rows.csv")
+    assert [(row["step"], row["batch"], row["depth"], row["rep"]) for row in rows] == [
+        (step, "2", "5", str(rep)) for step in steps for rep in range(3)
+    ]
+    assert all(float(row["us_per_round"]) > 0 <= int(row["minor_faults"]) for row in rows)
+    assert [case["verdict"] for case in outcome.report.data["cases"]] == ["pass"] * len(steps)
+    assert "oracle" in outcome.report.data["checks_run"]
+    environment = Path("run/env.json").read_text()
+    assert "hunter2" not in environment
+    assert json.loads(environment)["machine"]["backend"] == backend
+    assert [row["artifact"] for row in table_in("run/manifest.csv")] == ["rows.csv", "env.json"]
+    assert "0 slower" in run(NATIVE, "compare", "run", "run").out
+
+
+def test_two_drafters_take_turns_and_a_wrong_one_gets_no_figure():
+    both = (*BENCH, "--step=drafter,against", "--drafter", HOST_DRAFTER, "--against", HOST_DRAFTER)
+    run(*both, "--markov-rank=0", "--out=run")
+    assert {row["step"] for row in table_in("run/rows.csv")} == {"drafter", "against"}
+    assert "too few repetitions" in run(NATIVE, "compare", "run").out
+
+    wrong = run(*both, "--markov-rank=0", "--against-option=bug=no-offset", "--out=run", expect=1)
+    assert finding(wrong.report, "oracle").case == "against-b4-d5"
+    assert not Path("run/rows.csv").exists()
+    assert Path("run/rows.1.csv").exists()
+
+
+def test_a_library_older_than_its_source_is_refused():
+    shutil.copy(HOST_DRAFTER, "libmine.so")
+    os.utime("libmine.so", (1, 1))
+    Path("mine.c").touch()
+    entry = {"directory": str(Path.cwd()), "file": "mine.c", "command": "cc -o x/mine.dir/mine.o"}
+    Path("compile_commands.json").write_text(json.dumps([entry]))
+    bench = (*BENCH, "--markov-rank=0", "--step=drafter", "--drafter=./libmine.so")
+    assert "is older than" in run(*bench, expect=2).message
+    run(*bench, "--allow-stale")
+
+
+def changed_sample(factor, step="fused"):
+    shutil.copytree(SAMPLE, "new", dirs_exist_ok=True)
+    rows = table_in("new/rows.csv")
+    for row in rows:
+        row["us_per_round"] = float(row["us_per_round"]) * (factor if row["step"] == step else 1)
+    # As a spreadsheet saves it.
+    with Path("new/rows.csv").open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.DictWriter(file, sorted(rows[0]), quoting=csv.QUOTE_ALL)
+        writer.writeheader()
+        writer.writerows(rows)
+    return "new"
+
+
+def test_compare_gates_on_a_stored_run():
+    compare = (NATIVE, "compare", SAMPLE)
+    assert "0 faster, 2 the same, 0 slower" in run(*compare, changed_sample(1)).out
+    assert "1 faster, 1 the same, 0 slower" in run(*compare, changed_sample(0.9)).out
+    assert "1 the same, 1 slower" in run(*compare, changed_sample(1.1), expect=1).out
+    assert "2 the same" in run(*compare, "new", "--threshold=15").out
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "words"),
+    [
+        ("env.json", '"mps": "yes"', '"mps": "no"', "unlike machines: mps is 'yes'"),
+        ("env.json", "bench/1", "bench/2", "needs a newer Lockstep"),
+        ("rows.csv", ",129280,", ",600,", "ran on other inputs"),
+        ("rows.csv", "\nfused,4,5,3,", "\nfused,4,5,3,x", "us_per_round must be a number"),
+        ("rows.csv", "\nfused,4,5,3,", "\nfused,4,5,2,", "rep 3 of fused-b4-d5 was due"),
+        ("rows.csv", ",4,5,", ",8,5,", "no step and shape in common"),
+    ],
+)
+def test_compare_refuses_what_would_mislead(file, old, new, words):
+    shutil.copytree(SAMPLE, "new")
+    Path("new", file).write_text((SAMPLE / file).read_text().replace(old, new))
+    assert words in run(NATIVE, "compare", SAMPLE, "new", expect=2).message
