@@ -99,7 +99,8 @@ def test_an_event_takes_no_lock_allocation_or_system_call_but_for_the_clock():
     int pthread_mutex_lock(pthread_mutex_t* m) { ++calls; return pthread_mutex_trylock(m); }
     ssize_t write(int file, const void* data, size_t bytes) { ++calls; return bytes; }
     int main(void) {
-      lockstep_events_start(&(lockstep_events_options){LOCKSTEP_ABI_VERSION, "c", 0, ".", "a", 0, -1});
+      const lockstep_events_options options = {LOCKSTEP_ABI_VERSION, "c", 0, ".", "a", 0, -1};
+      lockstep_events_start(&options);
       const lockstep_field field = {"text", LOCKSTEP_FIELD_TEXT, .data = "words"};
       const lockstep_event event = {"tick", "request", &field, 1};
       calls = 0;
