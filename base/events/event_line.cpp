@@ -40,8 +40,9 @@ constexpr std::array<std::string_view, 14> kSummaryTypes{
 /// Copies a string and its zero byte a word at a time, and returns where the copy ends; or null,
 /// once it has reached `end`. It may write a word past that. Calls of strlen and memcpy would be
 /// half of an event's cost, so like them it reads past the string, but never past its page.
-[[gnu::no_sanitize("address", "thread")]] inline char* copy_string(char* to, const char* from,
-                                                                   const char* end) {
+__attribute__((no_sanitize("address", "thread"))) inline char* copy_string(char* to,
+                                                                           const char* from,
+                                                                           const char* end) {
   constexpr std::uintptr_t kPage = 4096;
   constexpr std::uint64_t kOnes = 0x0101'0101'0101'0101;
   static_assert(std::endian::native == std::endian::little);

@@ -36,7 +36,7 @@ class QuickClock {
 
   std::int64_t read_system() {
     constexpr std::int64_t kTicksUndisturbed = 1000;
-    constexpr double kSteadyWithin = 2e-4;
+    constexpr double kSteadyWithin = 5e-4;
     const std::int64_t before = ticks();
     const std::int64_t time = unix_nanoseconds();
     const std::int64_t after = ticks();

@@ -100,6 +100,7 @@ std::vector<Measurement> from_rows(std::string_view text) {
                                    escape_terminal(error.what())));
     }
   });
+  if (measurements.empty()) throw UsageError("it has no line after its heading");
   return measurements;
 }
 

@@ -90,6 +90,7 @@ def test_compare_gates_on_a_stored_run():
         ("rows.csv", ",129280,", ",600,", "ran on other inputs"),
         ("rows.csv", "\nfused,4,5,3,", "\nfused,4,5,3,x", "us_per_round must be a number"),
         ("rows.csv", "\nfused,4,5,3,", "\nfused,4,5,2,", "rep 3 of fused-b4-d5 was due"),
+        ("rows.csv", "\n", "\r", "no line after its heading"),
         ("rows.csv", ",4,5,", ",8,5,", "no step and shape in common"),
     ],
 )

@@ -53,8 +53,9 @@ def test_pip_installs_from_a_git_url(tmp_path, monkeypatch):
     """Without a GPU this is also the test of a build without the CUDA toolkit."""
     pytest.importorskip("scikit_build_core")
     clone, site = tmp_path / "clone", Path("site").absolute()
+    not_source = shutil.ignore_patterns(".*", "build*", "lockstep-runs", "shared")
     shutil.copytree(
-        SOURCE, clone, ignore=shutil.ignore_patterns(".*", "build*", "lockstep-runs", "shared")
+        SOURCE, clone, ignore=lambda at, names: not_source(at, names) if Path(at) == SOURCE else ()
     )
     git = ("git", "-C", clone, "-c", "user.name=Test", "-c", "user.email=test@example.invalid")
     for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
