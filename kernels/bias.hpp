@@ -28,7 +28,7 @@ struct Bias {
   const Bf16* cache = nullptr;            ///< [slots, stride()]
 
   [[nodiscard]] LOCKSTEP_HD constexpr std::size_t stride() const {
-    return static_cast<std::size_t>(panels) * kPanelColumns;
+    return static_cast<unsigned>(panels * kPanelColumns);
   }
   [[nodiscard]] LOCKSTEP_HD constexpr const Bf16* factors(int token) const {
     return in + static_cast<std::size_t>(token) * rank;

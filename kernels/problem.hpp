@@ -35,7 +35,7 @@ struct Shape {
 
   /// The index of a row's position in a [batch, depth] tensor.
   [[nodiscard]] LOCKSTEP_HD constexpr std::size_t cell(int row, int position) const {
-    return static_cast<std::size_t>(row) * depth + position;
+    return static_cast<unsigned>(row * depth + position);
   }
   [[nodiscard]] LOCKSTEP_HD constexpr std::size_t cells() const { return cell(batch, 0); }
 };

@@ -21,7 +21,7 @@ struct Round {
   RowState state;
 
   [[nodiscard]] LOCKSTEP_HD const Bf16* logits(int row, int position) const {
-    return inputs.logits + shape.cell(row, position) * inputs.stride;
+    return inputs.logits + shape.cell(row, position) * static_cast<unsigned>(inputs.stride);
   }
 
   /// Keeps a token that a faulty link has garbled from becoming a wild address.
@@ -37,7 +37,8 @@ struct Round {
   /// Null without weights.
   [[nodiscard]] LOCKSTEP_HD const Bf16* bias_row(int row, int slot) const {
     if (bias.rank == 0) return nullptr;
-    return slot == kMiss ? computed_bias + row * bias.stride() : bias.cache + slot * bias.stride();
+    const Bf16* rows = slot == kMiss ? computed_bias : bias.cache;
+    return rows + static_cast<unsigned>(slot == kMiss ? row : slot) * bias.stride();
   }
 };
 

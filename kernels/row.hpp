@@ -32,6 +32,14 @@ struct Row {
     return live ? kInvalidCandidate : kNoCandidate;
   }
 
+  /// Takes over all that can have changed in a copy.
+  LOCKSTEP_HD void catch_up_with(const Row& copy) {
+    epoch = copy.epoch;
+    previous = copy.previous;
+    sticky = copy.sticky;
+    cut_off = copy.cut_off;
+  }
+
   /// Ends the position, given the level of the best candidate of both ranks.
   LOCKSTEP_HD void settle(Level best) {
     ++epoch;

@@ -4,6 +4,7 @@
 // which is why the build forbids contraction and fast maths.
 
 #include <cstdint>
+#include <type_traits>
 
 #include "kernels/problem.hpp"
 
@@ -12,6 +13,9 @@ namespace lockstep {
 inline constexpr std::uint32_t kTickets = 1U << 24;
 
 LOCKSTEP_HD constexpr std::uint32_t multiply_high(std::uint32_t a, std::uint32_t b) {
+#ifdef __CUDA_ARCH__
+  if (!std::is_constant_evaluated()) return __umulhi(a, b);
+#endif
   return static_cast<std::uint32_t>((std::uint64_t{a} * b) >> 32);
 }
 

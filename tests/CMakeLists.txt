@@ -62,8 +62,12 @@ if(NOT LOCKSTEP_HAS_CUDA)
 endif()
 
 # One process that runs both ranks' kernels.
+lockstep_library(gpu_pair SOURCES support/gpu_pair.cpp
+                 USES lockstep::test_support lockstep::both_ranks)
 lockstep_test_program(gpu_tests kernels/cuda_selector_test.cpp)
-target_link_libraries(gpu_tests PRIVATE lockstep::both_ranks)
+target_link_libraries(gpu_tests PRIVATE lockstep::gpu_pair)
+add_executable(selector_profile bench/selector_profile.cpp)
+target_link_libraries(selector_profile PRIVATE lockstep::gpu_pair)
 lockstep_add_tests(gpu_tests * gpu RESOURCE_LOCK gpu)
 foreach(tool memcheck racecheck initcheck synccheck)
   add_test(NAME ComputeSanitizer.${tool}

@@ -16,16 +16,23 @@ using Stamp = std::uint64_t;
 inline constexpr int kEmptyOrder = kMaxVocab;
 inline constexpr int kOrderBits = kIdBits + 1;
 
-/// A server's shared memory: the orders of one position that are not empty.
+/// A server's shared memory.
 struct ServeScratch {
+  PanelStage stages[kBlockWarps];
+  // The orders of one position that are not empty.
   int tokens[kMaxBatch];
   int rows[kMaxBatch];
   int warp_counts[kBlockWarps];
 };
 
-/// One thread of every block must call this, once. It returns the launch's first stamp.
-__device__ inline Stamp arrive(const SelectJob& job) {
-  return job.servers == 0 ? 0 : atomicAdd(job.book.arrivals, 1) / gridDim.x * kMaxDepth + 1;
+/// Every block counts the launches for itself, which is quicker than agreeing on their number.
+__device__ inline Stamp first_stamp(const SelectJob& job) {
+  return job.servers == 0 ? 0 : job.book.stamps_used[blockIdx.x] + 1;
+}
+
+/// One thread of every block must call this, once all that need it have read their first stamp.
+__device__ inline void use_stamps(const SelectJob& job, Stamp first) {
+  if (job.servers != 0) job.book.stamps_used[blockIdx.x] = first - 1 + kMaxDepth;
 }
 
 __device__ inline auto order_of(const SelectJob& job, int row, int position) {
@@ -40,18 +47,34 @@ __device__ inline void place_order(const SelectJob& job, Stamp first, const Row&
   order_of(job, row.index, position)
       .store((first + position) << kOrderBits | (misses ? row.previous : kEmptyOrder),
              cuda::memory_order_relaxed);
+  // The factors can be on their way while the order is.
+  constexpr int kHalfLine = 32;
+  const Bias& bias = job.round.bias;
+#pragma unroll 1
+  for (int term = 0; misses && term < bias.rank; term += kHalfLine) {
+    asm volatile("prefetch.global.L2 [%0];" : : "l"(bias.factors(row.previous) + term));
+  }
 }
 
-/// The block waits until every server has finished a position. False if that took too long.
+/// A warp waits until every server has finished a position. False if that took too long.
 __device__ inline bool await_servers(const SelectJob& job, Stamp stamp) {
-  DeviceWait wait(job.round.patience);
-  bool in_time = true;
-  for (int server = threadIdx.x; server < job.servers; server += kBlockThreads) {
-    const auto served = atomically<cuda::thread_scope_device>(job.book.served[server]);
-    while (in_time && served.load(cuda::memory_order_relaxed) < stamp) in_time = !wait.expired();
+  for (DeviceWait wait(job.round.patience); !__any_sync(kWholeWarp, wait.expired());) {
+    Stamp earliest = stamp;
+#pragma unroll 4
+    for (int server = lane_id(); server < job.servers; server += kWarpThreads) {
+      const auto served = atomically<cuda::thread_scope_device>(job.book.served[server]);
+      earliest = min(earliest, served.load(cuda::memory_order_relaxed));
+    }
+    if (__any_sync(kWholeWarp, earliest < stamp)) continue;
+#if __CUDA_ARCH__ >= 900
+    asm volatile("fence.acquire.gpu;" : : : "memory");  // The library's would wait for stores too.
+#else
     cuda::atomic_thread_fence(cuda::memory_order_acquire, cuda::thread_scope_device);
+#endif
+    __syncwarp();
+    return true;
   }
-  return __syncthreads_and(in_time) != 0;
+  return false;
 }
 
 /// A row's order, or -1 if it took too long. The wait outlasts the exchange that it follows, so
@@ -59,7 +82,7 @@ __device__ inline bool await_servers(const SelectJob& job, Stamp stamp) {
 __device__ inline int await_order(const SelectJob& job, Stamp stamp, int row, int position) {
   Patience patience = job.round.patience;
   patience.nanoseconds *= 2;
-  for (DeviceWait wait(patience); !wait.expired(); __nanosleep(200)) {
+  for (DeviceWait wait(patience); !wait.expired(); __nanosleep(100)) {
     const std::uint64_t order = order_of(job, row, position).load(cuda::memory_order_relaxed);
     if (order >> kOrderBits == stamp) return static_cast<int>(order % (1 << kOrderBits));
   }
@@ -87,8 +110,12 @@ __device__ inline int list_orders(int order, ServeScratch& scratch) {
 }
 
 /// A server's whole launch.
-__device__ inline void serve_bias(const SelectJob& job, int server, Stamp first,
-                                  ServeScratch& scratch) {
+template <class Copier>
+__device__ void serve_bias(const SelectJob& job, int server, ServeScratch& scratch) {
+  const Stamp first = first_stamp(job);
+  Copier copier(scratch.stages[warp_id()], job.round.patience, job.kept_share);
+  __syncthreads();
+  if (threadIdx.x == 0) use_stamps(job, first);
   const Round& round = job.round;
   const int row = static_cast<int>(threadIdx.x);
   for (int position = job.first_position; position < job.end_position; ++position) {
@@ -100,7 +127,7 @@ __device__ inline void serve_bias(const SelectJob& job, int server, Stamp first,
     if (count == 0) continue;
 
     fill_orders(round.bias, {scratch.tokens, scratch.rows, count, round.computed_bias}, server,
-                job.servers);
+                job.servers, copier);
     __syncthreads();
     if (threadIdx.x == 0) {
       atomically<cuda::thread_scope_device>(job.book.served[server])

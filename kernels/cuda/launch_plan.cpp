@@ -6,6 +6,16 @@
 #include "base/error.hpp"
 
 namespace lockstep {
+namespace {
+
+/// A line takes room in both halves of L2, so under half of its size can be counted on.
+float share_that_stays(const CudaDevice& device, const Bias& bias, bool shares_gpu) {
+  const double room = 0.45 * device.attribute(cudaDevAttrL2CacheSize) / (shares_gpu ? 2 : 1);
+  const auto bytes = static_cast<double>(bias.stride() * bias.rank * sizeof(Bf16));
+  return static_cast<float>(room / std::max(room, bytes));
+}
+
+}  // namespace
 
 LaunchPlan::LaunchPlan(CudaDevice& device, const void* kernel, int team_blocks, const Round& round,
                        bool shares_gpu)
@@ -13,7 +23,8 @@ LaunchPlan::LaunchPlan(CudaDevice& device, const void* kernel, int team_blocks, 
       kernel_(kernel),
       team_blocks_(team_blocks),
       grid_(fit(round, shares_gpu)),
-      arrivals_(device, 1),
+      kept_share_(share_that_stays(device, round.bias, shares_gpu)),
+      stamps_used_(device, grid_.teams * team_blocks + grid_.servers),
       orders_(device, round.shape.cells()),
       served_(device, grid_.servers) {
   load_kernel(kernel);
@@ -21,11 +32,12 @@ LaunchPlan::LaunchPlan(CudaDevice& device, const void* kernel, int team_blocks, 
 
 SelectJob LaunchPlan::job(const Round& round) const {
   return {.round = round,
-          .book = {arrivals_.data(), orders_.data(), served_.data()},
+          .book = {stamps_used_.data(), orders_.data(), served_.data()},
           .teams = grid_.teams,
           .servers = grid_.servers,
           .first_position = 0,
-          .end_position = round.shape.depth};
+          .end_position = round.shape.depth,
+          .kept_share = kept_share_};
 }
 
 void LaunchPlan::launch(std::initializer_list<const void*> parameters, int copies) const {
@@ -35,12 +47,12 @@ void LaunchPlan::launch(std::initializer_list<const void*> parameters, int copie
 }
 
 LaunchPlan::Grid LaunchPlan::fit(const Round& round, bool shares_gpu) const {
-  // An eighth stays free, because two grids of clusters don't pack as well as one.
-  const int room = resident_teams() * 7 / (shares_gpu ? 16 : 8);
-  if (room < 2) throw MachineError("this GPU has too few multiprocessors for the selector");
-
+  const int room = resident_teams() / (shares_gpu ? 2 : 1);
   const int batch = round.shape.batch;
   const int most_teams = round.bias.rank == 0 ? room : room * 5 / 8;
+  if (most_teams * team_blocks_ * kMostRowsLed < batch) {
+    throw MachineError("this GPU has too few multiprocessors for the selector");
+  }
   const int teams = divide_up(batch, divide_up(batch, most_teams));
   const int busy_warps = round.bias.panels * divide_up(batch, kRowsPerPass);
   const int serving_teams = divide_up(busy_warps, kBlockWarps * team_blocks_);
@@ -48,15 +60,20 @@ LaunchPlan::Grid LaunchPlan::fit(const Round& round, bool shares_gpu) const {
 }
 
 int LaunchPlan::resident_teams() const {
-  int count = 0;
-  if (team_blocks_ == 1) {
-    LOCKSTEP_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&count, kernel_, kBlockThreads, 0));
-    return count * device_->attribute(cudaDevAttrMultiProcessorCount);
-  }
+  const int sms = device_->attribute(cudaDevAttrMultiProcessorCount);
+  int per_sm = 0;
+  LOCKSTEP_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, kernel_, kBlockThreads, 0));
+  if (team_blocks_ == 1) return sms * per_sm * 7 / 8;
+
   cudaLaunchAttribute cluster{};
   const auto config = configure(dim3(team_blocks_), cluster);
-  LOCKSTEP_CUDA(cudaOccupancyMaxActiveClusters(&count, kernel_, &config));
-  return count;
+  int at_best = 0;
+  LOCKSTEP_CUDA(cudaOccupancyMaxActiveClusters(&at_best, kernel_, &config));
+  // A cluster's blocks go to different SMs of one GPC. While other kernels come and go they can
+  // fall so unevenly that a GPC has room for no more with all but one of so many SMs empty. CUDA
+  // does not tell the number of GPCs: a whole GPU has 8, or one for about every 16 SMs.
+  const int gpcs = std::min(std::max(8, sms / 16), at_best / per_sm);
+  return at_best - gpcs * ((team_blocks_ - 1) * per_sm / team_blocks_);
 }
 
 cudaLaunchConfig_t LaunchPlan::configure(dim3 blocks, cudaLaunchAttribute& cluster) const {

@@ -32,6 +32,7 @@ class LaunchPlan {
   };
 
   [[nodiscard]] Grid fit(const Round& round, bool shares_gpu) const;
+  /// How many find room for certain, in whatever order the blocks of two grids arrive.
   [[nodiscard]] int resident_teams() const;
   cudaLaunchConfig_t configure(dim3 blocks, cudaLaunchAttribute& cluster) const;
 
@@ -39,7 +40,8 @@ class LaunchPlan {
   const void* kernel_;
   int team_blocks_;
   Grid grid_;
-  DeviceArray<unsigned long long> arrivals_;
+  float kept_share_;
+  DeviceArray<std::uint64_t> stamps_used_;
   DeviceArray<std::uint64_t> orders_;
   DeviceArray<std::uint64_t> served_;
 };

@@ -1,100 +1,140 @@
 #pragma once
 
-// Contract steps 2 to 7 on both ranks' proposals, by one warp with a candidate in each lane.
+// Contract steps 2 to 7 on both ranks' proposals, by one warp with a candidate in each lane. The
+// next position waits only for the token, so that comes first, and the tickets after it.
 
 #include "kernels/conduct.hpp"
-#include "kernels/cuda/propose.cuh"
+#include "kernels/cuda/rank.cuh"
 
 namespace lockstep {
 
-/// A lane's share of a position's outputs. All 0 for a padding or sticky row.
-struct Choice {
-  int place = 0;  ///< Of this lane's id, in ascending order.
-  int id = 0;
-  std::uint32_t tickets = 0;
-  int token = 0;  ///< The same in every lane, as is the next.
-  int slot = 0;   ///< Of the bias that follows the token.
-};
-
 /// The warp's shared memory.
 struct MergeScratch {
-  static constexpr int kCountBits = 6;
-  /// For each lane: its id, and its tickets above a count of 1.
-  alignas(16) uint2 entries[kSupport];
-  std::uint32_t ticket;
+  alignas(16) float2 entries[kSupport];  ///< Each lane's id and weight.
+  float ticket;
 };
 
-/// Comes before merge(), best while the peer's words are on their way. The result goes through
-/// memory so that the compiler can't put the work off until after the wait.
-template <class AnyConduct = Conduct>
+/// Comes before the merge, best while the scorers work. The result goes through memory so that the
+/// compiler can't put the work off until after the wait.
+template <class AnyConduct>
 __device__ void draw_ticket(const Row& row, int position, MergeScratch& scratch,
-                            const AnyConduct& conduct = {}) {
+                            const AnyConduct& conduct) {
   const std::uint32_t ticket = conduct.draw(row.keys, position);
-  if (lane_id() == 0) scratch.ticket = ticket;
-}
-
-/// The sum of the entries of lower ids: their tickets above their number.
-__device__ inline std::uint32_t sum_below(int id, std::uint32_t tickets, MergeScratch& scratch) {
-  scratch.entries[lane_id()] = {static_cast<unsigned>(id), tickets << scratch.kCountBits | 1};
+  if (lane_id() == 0) scratch.ticket = static_cast<float>(ticket);
   __syncwarp();
-  std::uint32_t sums[2] = {};
+}
+
+/// One position's merge. All outputs of a padding or sticky row are 0.
+template <class AnyConduct>
+class Merge {
+ public:
+  /// Draws the token, and moves the row on to its next position.
+  __device__ Merge(const Round& round, Row& row, Candidate mine, Candidate theirs,
+                   MergeScratch& scratch, const AnyConduct& conduct)
+      : round_(round),
+        row_(row),
+        scratch_(scratch),
+        conduct_(conduct),
+        best_(__shfl_sync(kWholeWarp, max(mine, theirs), 0)),
+        candidate_(best_of_both(mine, theirs)),
+        lesser_(min(mine, theirs)) {
+    // Every lane looks its own id up, so that the winner's answer is there when the draw is done.
+    const int slot = round.slot_after(id_in(candidate_));
+    const bool wins_clearly = draw_roughly();
+    row.settle(level_in(best_));
+    if (!row.is_healthy()) return;
+
+    const bool wins = __any_sync(kWholeWarp, wins_clearly) ? wins_clearly : draw_exactly();
+    slot_ = __reduce_max_sync(kWholeWarp, wins ? slot : kMiss);
+    token_ = __reduce_max_sync(kWholeWarp, wins ? id_in(candidate_) : 0);
+    row.previous = round.bounded(token_);
+  }
+
+  /// Of the bias that follows the token.
+  [[nodiscard]] __device__ int slot() const { return slot_; }
+
+  __device__ void write_outputs(int position) const {
+    const std::size_t cell = round_.shape.cell(row_.index, position);
+    const bool is_healthy = row_.is_healthy();
+    const std::size_t at = cell * kSupport + (is_healthy ? place_ : lane_id());
+    round_.outputs.ids[at] = is_healthy ? id_in(candidate_) : 0;
+    round_.outputs.q[at] = is_healthy && !row_.is_greedy() ? probability_of(tickets()) : 0;
+    if (lane_id() != 0) return;
+    round_.outputs.tokens[cell] = token_;
+    round_.outputs.error[cell] = row_.error();
+  }
+
+ private:
+  /// Of the lanes with a lower id.
+  struct Below {
+    float weight;
+    float count;
+  };
+
+  /// Whether this lane wins, by weights that are quick to compute and put every boundary within
+  /// 100 tickets of the true one. No lane does if the ticket is near a boundary, once in 1,000.
+  __device__ bool draw_roughly() {
+    constexpr float kDoubt = 256;
+    const float y = (score_of(level_in(best_)) - score_of(level_in(candidate_))) * row_.scale;
+    float weight;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(weight) : "f"(-y));
+    const unsigned total = __reduce_add_sync(kWholeWarp, __float2uint_rn(weight * kTickets));
+    const float per_ticket = static_cast<float>(total) * 0x1p-48F;
+    const Below below = sum_below(weight);
+    place_ = static_cast<int>(below.count);
+    if (row_.is_greedy()) return candidate_ == best_;
+    return below.weight <= (scratch_.ticket - kDoubt) * per_ticket &&
+           below.weight + weight > (scratch_.ticket + kDoubt) * per_ticket;
+  }
+
+  __device__ bool draw_exactly() const {
+    __syncwarp();
+    const auto own = static_cast<float>(tickets());
+    const float ticket = scratch_.ticket - sum_below(own).weight;
+    return ticket >= 0 && ticket < own;
+  }
+
+  /// In floats, which hold any id and any sum of tickets exactly, and which a GPU adds twice as
+  /// fast as integers, with no predicate.
+  __device__ Below sum_below(float weight) const {
+    const auto id = static_cast<float>(id_in(candidate_));
+    scratch_.entries[lane_id()] = {id, weight};
+    __syncwarp();
+    Below sums[2] = {};
+    const auto add = [id](float other_id, float other_weight, Below& sum) {
+      const float is_below = __saturatef(id - other_id);
+      sum = {__fmaf_rn(is_below, other_weight, sum.weight), sum.count + is_below};
+    };
 #pragma unroll
-  for (int pair = 0; pair < kSupport / 2; ++pair) {
-    const uint4 two = reinterpret_cast<const uint4*>(scratch.entries)[pair];
-    if (two.x < static_cast<unsigned>(id)) sums[0] += two.y;
-    if (two.z < static_cast<unsigned>(id)) sums[1] += two.w;
-  }
-  return sums[0] + sums[1];
-}
-
-__device__ std::uint32_t share_tickets(const auto& conduct, Candidate candidate, Candidate best,
-                                       const auto& runner_up, float scale) {
-  const std::uint32_t weight =
-      weight_of(score_of(level_in(best)), score_of(level_in(candidate)), scale);
-  const std::uint64_t total = (std::uint64_t{__reduce_add_sync(kWholeWarp, weight >> 16)} << 16) +
-                              __reduce_add_sync(kWholeWarp, weight & 0xFFFF);
-  const std::uint32_t tickets = conduct.tickets(candidate, runner_up, weight, total);
-  const std::uint32_t missing = kTickets - __reduce_add_sync(kWholeWarp, tickets);
-  return candidate == best ? tickets + missing : tickets;
-}
-
-/// Moves the row on to its next position.
-template <class AnyConduct = Conduct>
-__device__ Choice merge(const Round& round, Row& row, Candidate mine, Candidate theirs,
-                        MergeScratch& scratch, const AnyConduct& conduct = {}) {
-  const Candidate best = __shfl_sync(kWholeWarp, max(mine, theirs), 0);
-  row.settle(level_in(best));
-  if (!row.is_healthy()) return {.place = lane_id()};
-
-  const Candidate candidate = best_of_both(mine, theirs);
-  Choice choice{.id = id_in(candidate)};
-  // Every lane looks its own id up, so that the winner's answer is there when the draw is done.
-  const int slot = round.slot_after(choice.id);
-  if (!row.is_greedy()) {
-    const auto runner_up = [&] { return __shfl_sync(kWholeWarp, min(mine, theirs), 0); };
-    choice.tickets = share_tickets(conduct, candidate, best, runner_up, row.scale);
+    for (int pair = 0; pair < kSupport / 2; ++pair) {
+      const float4 two = reinterpret_cast<const float4*>(scratch_.entries)[pair];
+      add(two.x, two.y, sums[0]);
+      add(two.z, two.w, sums[1]);
+    }
+    return {sums[0].weight + sums[1].weight, sums[0].count + sums[1].count};
   }
 
-  const std::uint32_t below = sum_below(choice.id, choice.tickets, scratch);
-  const std::uint32_t tickets_before = below >> scratch.kCountBits;
-  choice.place = below % (1 << scratch.kCountBits);
-  const bool wins =
-      row.is_greedy() ? candidate == best : scratch.ticket - tickets_before < choice.tickets;
-  const int winner = __ffs(__ballot_sync(kWholeWarp, wins)) - 1;
-  choice.token = __shfl_sync(kWholeWarp, choice.id, winner);
-  choice.slot = __shfl_sync(kWholeWarp, slot, winner);
-  row.previous = round.bounded(choice.token);
-  return choice;
-}
+  __device__ std::uint32_t tickets() const {
+    const std::uint32_t weight =
+        weight_of(score_of(level_in(best_)), score_of(level_in(candidate_)), row_.scale);
+    const std::uint64_t total = (std::uint64_t{__reduce_add_sync(kWholeWarp, weight >> 16)} << 16) +
+                                __reduce_add_sync(kWholeWarp, weight & 0xFFFF);
+    const auto runner_up = [this] { return __shfl_sync(kWholeWarp, lesser_, 0); };
+    const std::uint32_t own = conduct_.tickets(candidate_, runner_up, weight, total);
+    const std::uint32_t missing = kTickets - __reduce_add_sync(kWholeWarp, own);
+    return candidate_ == best_ ? own + missing : own;
+  }
 
-__device__ inline void write_outputs(const Round& round, const Row& row, int position,
-                                     const Choice& choice) {
-  const std::size_t cell = round.shape.cell(row.index, position);
-  round.outputs.ids[cell * kSupport + choice.place] = choice.id;
-  round.outputs.q[cell * kSupport + choice.place] = probability_of(choice.tickets);
-  if (lane_id() != 0) return;
-  round.outputs.tokens[cell] = choice.token;
-  round.outputs.error[cell] = row.error();
-}
+  const Round& round_;
+  const Row& row_;
+  MergeScratch& scratch_;
+  const AnyConduct& conduct_;
+  Candidate best_;
+  Candidate candidate_;
+  Candidate lesser_;  ///< Of the two that this lane was given.
+  int place_ = 0;     ///< Of this lane's id, in ascending order.
+  int token_ = 0;
+  int slot_ = 0;
+};
 
 }  // namespace lockstep

@@ -9,6 +9,16 @@ namespace lockstep {
 
 __device__ inline int lane_id() { return static_cast<int>(threadIdx.x % kWarpThreads); }
 
+/// The shuffle shows the compiler that a branch on the result keeps the warp together.
+__device__ inline int warp_id() {
+  return __shfl_sync(kWholeWarp, static_cast<int>(threadIdx.x / kWarpThreads), 0);
+}
+
+/// As PTX takes it.
+__device__ inline std::uint32_t shared_address(const void* shared) {
+  return static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));
+}
+
 template <cuda::thread_scope kScope, class T>
 __device__ cuda::atomic_ref<T, kScope> atomically(const T& word) {
   return cuda::atomic_ref<T, kScope>(const_cast<T&>(word));

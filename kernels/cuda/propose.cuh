@@ -1,219 +1,181 @@
 #pragma once
 
-// Contract steps 2 and 3, for one shard: a team finds its best kSupport candidates.
+// Contract steps 2 and 3, for one tile: a team's scorers find its best kSupport keys.
 //
 // The kSupport-th best of the groups' bounds is a safe cut, since that many columns reach it. Few
-// others do, and those go to the leader, which ranks them by counting. Keys are unique, so a flat
-// or masked row is no harder than a sorted one, where kSupport whole vectors pass: a full pool.
+// others do. Each member offers its best of those to the row's leader, which ranks them. Keys are
+// unique, so a flat or masked row is no harder than a sorted one, where kSupport whole vectors
+// pass.
 
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 
-#include "kernels/cuda/port.cuh"
+#include "kernels/cuda/rank.cuh"
 #include "kernels/cuda/team.cuh"
-#include "kernels/cuda/tile.cuh"
 
 namespace lockstep {
 
-inline constexpr int kPoolKeys = kSupport * kVectorColumns;
-
-/// A block's shared memory for proposing.
+/// A member's shared memory for proposing.
 struct ProposeScratch {
   /// Each thread's bound, by group, with padding against bank conflicts.
-  TileKey thread_bounds[kBlockThreads + 4 * kGroups];
-  /// Each entry is sent to every member by the block that owns the group.
-  alignas(16) TileKey group_bounds[kGroups];
-  TileKey best_bounds[kSupport];
+  TileKey thread_bounds[kScorers + 4 * kGroups];
+  /// Sent to every member by the one that owns the group. Tiles use the two in turn: a member can
+  /// be one tile ahead of another, but no more, since it needs that one's bounds.
+  alignas(16) TileKey group_bounds[2][kGroups];
+  alignas(16) TileKey list[kScorers + 1];  ///< The last takes what does not fit, and is never read.
+  unsigned listed;                         ///< Since the launch began.
+  TileKey best[kSupport];
 
-  /// The threads that may hold a column which reaches the cut list their scores here.
-  ScoreVector listed_scores[kBlockThreads][kWarpThreads / kVectorColumns];
-  int listed_columns[kBlockThreads];
-  unsigned listed;  ///< Since the launch began.
-  TileKey next_cut;
-
-  /// Only the leader's are used. Any warp of the team adds to the pool; the rest of it is 0.
-  alignas(16) TileKey pool[kPoolKeys];
-  int offered;
-  TileKey best_keys[kSupport];
+  /// Sent to the leader, by members that have its bounds of the same tile. 0 is no offer.
+  TileKey offers[kScorers];
+  int offer_counts[kClusterBlocks];
+  /// For the decider, which has read one by the time that it comes for the other.
+  TileKey results[2][kSupport];
 };
 
-/// Counts through the borrow of a subtraction, which is half the instructions of a comparison.
-__device__ inline void count_if_above(TileKey other, TileKey key, int& negated_count) {
-  asm("{ .reg .u32 unused; sub.cc.u32 unused, %1, %2; subc.s32 %0, %0, 0; }"
-      : "+r"(negated_count)
-      : "r"(key), "r"(other));
-}
-
-/// The block writes the highest kSupport of `count` keys to `best`, highest first. The keys are
-/// padded with zeros to a multiple of 64.
-__device__ inline void rank_keys(const TileKey* keys, int count, TileKey* best) {
-  constexpr int kHelpers = 4;  // Threads that share one key's comparisons.
-  constexpr int kStep = kBlockThreads / kHelpers;
-  const int helper = static_cast<int>(threadIdx.x % kHelpers);
-#pragma unroll 1
-  for (int first = 0; first < count; first += kStep) {
-    const TileKey key = keys[first + threadIdx.x / kHelpers];
-    int negated[2] = {};
-#pragma unroll 1
-    for (int first_other = 0; first_other < count; first_other += kStep) {
-#pragma unroll
-      for (int at = 0; at < kStep / 4; at += kHelpers) {
-        const uint4 other = reinterpret_cast<const uint4*>(keys + first_other)[at + helper];
-        count_if_above(other.x, key, negated[0]);
-        count_if_above(other.y, key, negated[0]);
-        count_if_above(other.z, key, negated[1]);
-        count_if_above(other.w, key, negated[1]);
-      }
-    }
-    int rank = -negated[0] - negated[1];
-    rank += __shfl_xor_sync(kWholeWarp, rank, 1);
-    rank += __shfl_xor_sync(kWholeWarp, rank, 2);
-    if (helper == 0 && key != 0 && rank < kSupport) best[rank] = key;
-  }
-  __syncthreads();
-}
-
-/// The best kSupport of two lists that are best first, one candidate a lane, in bitonic order.
-__device__ inline Candidate best_of_both(Candidate first, Candidate second) {
-  return max(first, __shfl_xor_sync(kWholeWarp, second, kSupport - 1));
-}
-
-__device__ inline Candidate sort_bitonic(Candidate candidate) {
-#pragma unroll
-  for (int distance = kSupport / 2; distance > 0; distance /= 2) {
-    const Candidate other = __shfl_xor_sync(kWholeWarp, candidate, distance);
-    candidate = (lane_id() & distance) == 0 ? max(candidate, other) : min(candidate, other);
-  }
-  return candidate;
-}
-
-/// Every thread of the team must make the same calls.
+/// Every scorer of the team must make the same calls.
 template <class Team>
 class Proposer {
  public:
   /// The team must assemble before the first proposal.
-  __device__ Proposer(Team& team, ProposeScratch& scratch) : team_(team), scratch_(scratch) {
+  __device__ Proposer(ProposeScratch& scratch, Signals& signals, const Patience& patience)
+      : scratch_(scratch), signals_(signals), patience_(patience) {
     if (threadIdx.x == 0) scratch_.listed = 0;
-    empty_pool();
   }
 
-  /// Lane i of the leader's warps gets the shard's i-th best candidate. `bias` may be null.
-  __device__ Candidate propose(const Shard& shard, const Bf16* logits, const Bf16* bias,
-                               bool skips_nan) {
-    Candidate best = kNoCandidate;
-#pragma unroll 1
-    for (int first = 0; first < shard.width; first += Tile<Team>::kColumns) {
-      const int width = shard.width - first;
-      Tile<Team> tile(logits + first, bias == nullptr ? nullptr : bias + first, width);
-      if (skips_nan) {
-        for (ScoreVector& scores : tile.scores) scores.mask_nan();
-      }
-      const TileKey bound = tile.bound();
-      for (TileKey cut = find_cut(bound); cut != kNoCut; cut = rank_pool()) {
-        offer(list_threads(tile, bound + (kVectorColumns - 1) >= cut), cut);
-      }
-      if (Team::member() != 0) continue;
-      const Candidate candidate = lane_candidate(shard.first + first, width);
-      best = first == 0 ? candidate : sort_bitonic(best_of_both(best, candidate));
+  /// Gives the leader's decider the tile's best keys, best first, or else one that is invalid.
+  __device__ void propose(const Tile<Team>& tile, int leader) {
+    const TileKey bound = tile.bound();
+    rank_groups(bound);
+    const TileKey highest = scratch_.best[0];
+    const TileKey cut = scratch_.best[kSupport - 1];
+    const bool is_valid = level_of_key(highest) < kInvalidLevel;
+    if (is_valid) offer(tile, bound, cut, leader);
+    if (Team::member() != leader) return;
+
+    TileKey* result = scratch_.results[take_turn(kResultTurn)];
+    if (is_valid) {
+      rank_offers(result);
+    } else if (threadIdx.x < kSupport) {
+      result[threadIdx.x] = highest;
     }
-    return best;
+    meet_decider();
   }
+
+  /// How many it has proposed, modulo 4.
+  [[nodiscard]] __device__ unsigned tiles() const { return turns_ >> kTileShift; }
 
  private:
-  static constexpr TileKey kNoCut = 0;
-  static_assert(Tile<Team>::kVectors * kVectorColumns == kWarpThreads &&
-                kPoolKeys == kBlockThreads);
+  static constexpr int kOfferTurn = 0;
+  static constexpr int kResultTurn = 1;
+  static constexpr int kTileShift = 30;
 
-  __device__ TileKey find_cut(TileKey thread_bound) {
+  /// 0 and 1 in turn.
+  __device__ unsigned take_turn(int which) {
+    turns_ ^= 1U << which;
+    return ~turns_ >> which & 1;
+  }
+
+  __device__ void rank_groups(TileKey thread_bound) {
     namespace cg = cooperative_groups;
     constexpr int kBlockGroups = Tile<Team>::kBlockGroups;
     constexpr int kGroupThreads = Tile<Team>::kGroupThreads;
-    const auto place = [](int group, int thread) { return group * (kGroupThreads + 4) + thread; };
-    const int thread = static_cast<int>(threadIdx.x);
+    const auto place = [](unsigned group, unsigned thread) {
+      return group * (kGroupThreads + 4) + thread;
+    };
+    const unsigned thread = threadIdx.x;
     scratch_.thread_bounds[place(thread % kBlockGroups, thread / kBlockGroups)] = thread_bound;
-    __syncthreads();
+    sync_scorers();
 
-    const int group = thread / kGroupThreads;
-    const int reader = thread % kGroupThreads;
+    const unsigned group = thread / kGroupThreads;
+    const unsigned reader = thread % kGroupThreads;
     const TileKey bound =
         cg::reduce(cg::tiled_partition<kGroupThreads>(cg::this_thread_block()),
                    scratch_.thread_bounds[place(group, reader)], cg::greater<TileKey>());
+    Signal& signal = signals_.bounds[tiles() % 2];
+    TileKey* bounds = scratch_.group_bounds[tiles() % 2];
     if (reader < Team::kBlocks) {
-      team_.send(Signal::bounds, reader,
-                 scratch_.group_bounds[Team::member() * kBlockGroups + group], bound);
+      Team::send(signal, reader, bounds[Team::member() * kBlockGroups + group], bound);
     }
-    team_.receive(Signal::bounds, kGroups);
-    rank_keys(scratch_.group_bounds, kGroups, scratch_.best_bounds);
-    return scratch_.best_bounds[kSupport - 1];
+    Team::receive(signal, kGroups, tiles() / 2, patience_);
+    turns_ += 1U << kTileShift;
+    rank_keys(bounds, kGroups, scratch_.best);
+    sync_scorers();
   }
 
-  /// Returns the length of the block's list.
-  __device__ int list_threads(const Tile<Team>& tile, bool may_pass) {
-    if (may_pass) {
-      const unsigned entry = atomicAdd(&scratch_.listed, 1) - listed_before_;
-      scratch_.listed_columns[entry] = tile.first_column();
-#pragma unroll
-      for (int vector = 0; vector < tile.kVectors; ++vector) {
-        scratch_.listed_scores[entry][vector] = tile.scores[vector];
+  /// Lists the block's columns that reach the cut, as far as they fit, and returns their number.
+  __device__ int list_columns(const Tile<Team>& tile, TileKey bound, TileKey cut) {
+    if (bound + (kVectorColumns - 1) >= cut) {
+      unsigned bits = tile.reaching(cut);
+      unsigned place;
+      // In PTX, or the compiler would first add up the warp's few calls, which takes longer.
+      asm volatile("atom.relaxed.cta.shared.add.u32 %0, [%1], %2;"
+                   : "=r"(place)
+                   : "r"(shared_address(&scratch_.listed)), "r"(__popc(bits))
+                   : "memory");
+#pragma unroll 1
+      while (bits != 0) {
+        const int bit = static_cast<int>(cuda::ptx::bfind(bits));
+        const TileKey key = tile.key_at(bit);
+        const unsigned entry = place++ - listed_;
+        scratch_.list[min(entry, kScorers)] = key;
+        bits = entry < kScorers ? bits ^ 1U << bit : 0;
       }
     }
-    __syncthreads();
-    const unsigned length = scratch_.listed - listed_before_;
-    listed_before_ += length;
-    return static_cast<int>(length);
+    sync_scorers();
+    const unsigned count = scratch_.listed - listed_;
+    listed_ += count;
+    return static_cast<int>(count);
   }
 
-  /// A warp takes a listed thread, with one of its scores in each lane.
-  __device__ void offer(int listed, TileKey cut) {
+  /// If the list overflows, the kSupport-th best of what it caught is the next cut, which over 200
+  /// fewer columns reach. So the time is bounded for any row.
+  __device__ void offer(const Tile<Team>& tile, TileKey bound, TileKey cut, int leader) {
+    const TileKey* keys = scratch_.list;
+    int count = 0;
+    while (true) {
+      count = list_columns(tile, bound, cut);
+      if (count <= kSupport) break;
+      if (threadIdx.x >= count) scratch_.list[threadIdx.x] = 0;
+      sync_scorers();
+      rank_keys(scratch_.list, min(count, kScorers), scratch_.best);
+      sync_scorers();
+      cut = scratch_.best[kSupport - 1];
+      if (count > kScorers) continue;
+      keys = scratch_.best;
+      count = kSupport;
+      break;
+    }
+    const int thread = static_cast<int>(threadIdx.x);
+    if (thread < kSupport) {
+      Team::send(signals_.offers, leader, scratch_.offers[Team::member() * kSupport + thread],
+                 thread < count ? keys[thread] : 0);
+    } else if (thread == kSupport) {
+      Team::send(signals_.offers, leader, scratch_.offer_counts[Team::member()], count);
+    }
+  }
+
+  /// Warp m moves member m's offers next to the others'.
+  __device__ void rank_offers(TileKey* result) {
+    Team::receive(signals_.offers, Team::kBlocks * (kSupport + 1), take_turn(kOfferTurn),
+                  patience_);
     const int lane = lane_id();
-    const int offset = lane / kVectorColumns * Tile<Team>::kVectorStride + lane % kVectorColumns;
-    int sent = 0;
-#pragma unroll 1
-    for (int entry = threadIdx.x / kWarpThreads; entry < listed; entry += kBlockWarps) {
-      const Bf16 score = reinterpret_cast<const Bf16*>(scratch_.listed_scores[entry])[lane];
-      const TileKey key = tile_key(score, scratch_.listed_columns[entry] + offset);
-      const unsigned passing = __ballot_sync(kWholeWarp, key >= cut);
-      int slot = lane == 0 ? Team::reserve(scratch_.offered, __popc(passing)) : 0;
-      slot = __shfl_sync(kWholeWarp, slot, 0) + __popc(passing & cuda::ptx::get_sreg_lanemask_lt());
-      const bool fits = key >= cut && slot < kPoolKeys;
-      if (fits) team_.send(Signal::offers, 0, scratch_.pool[slot], key);
-      sent += __popc(__ballot_sync(kWholeWarp, fits));
-    }
-    team_.finish_offers(sent);
+    const int member = static_cast<int>(threadIdx.x / kWarpThreads);
+    const TileKey key = member < Team::kBlocks ? scratch_.offers[threadIdx.x] : 0;
+    const int count = lane < Team::kBlocks ? scratch_.offer_counts[lane] : 0;
+    const int before = __reduce_add_sync(kWholeWarp, lane < member ? count : 0);
+    const int total = __reduce_add_sync(kWholeWarp, count);
+    if (key != 0) scratch_.list[before + lane] = key;
+    if (threadIdx.x >= total) scratch_.list[threadIdx.x] = 0;
+    sync_scorers();
+    rank_keys(scratch_.list, total, result);
   }
 
-  /// Leaves the pool's best keys in the leader. If the pool overflowed, the kSupport-th best of
-  /// what it caught is the next cut, which at least kPoolKeys - kSupport fewer columns reach.
-  __device__ TileKey rank_pool() {
-    if (Team::member() != 0) {
-      team_.receive(Signal::cut, 1);
-      return scratch_.next_cut;
-    }
-    const int offered = scratch_.offered;
-    rank_keys(scratch_.pool, min(offered, kPoolKeys), scratch_.best_keys);
-    const TileKey cut = offered > kPoolKeys ? scratch_.best_keys[kSupport - 1] : kNoCut;
-    empty_pool();
-    __syncthreads();
-    const int other = static_cast<int>(kBlockThreads - threadIdx.x);
-    if (other < Team::kBlocks) team_.send(Signal::cut, other, scratch_.next_cut, cut);
-    return cut;
-  }
-
-  __device__ void empty_pool() {
-    scratch_.pool[threadIdx.x] = 0;
-    if (threadIdx.x == 0) scratch_.offered = 0;
-  }
-
-  __device__ Candidate lane_candidate(int first_id, int width) const {
-    if (level_of_key(scratch_.best_bounds[0]) >= kInvalidLevel) return kInvalidCandidate;
-    const TileKey key = scratch_.best_keys[lane_id()];
-    if (column_of_key(key) >= width) return kNoCandidate;
-    return make_candidate(level_of_key(key), first_id + column_of_key(key));
-  }
-
-  Team& team_;
   ProposeScratch& scratch_;
-  unsigned listed_before_ = 0;
+  Signals& signals_;
+  const Patience& patience_;
+  unsigned listed_ = 0;  ///< Since the launch began.
+  unsigned turns_ = 0;   ///< Three small counters, in one register.
 };
 
 }  // namespace lockstep

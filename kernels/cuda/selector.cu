@@ -10,7 +10,9 @@ namespace lockstep {
 namespace {
 
 __global__ void bias_kernel(const __grid_constant__ Bias bias, const BiasOrders orders) {
-  fill_orders(bias, orders, static_cast<int>(blockIdx.x), static_cast<int>(gridDim.x));
+  __shared__ PanelStage stages[kBlockWarps];
+  LaneCopier copier(stages[warp_id()], {}, 1);
+  fill_orders(bias, orders, static_cast<int>(blockIdx.x), static_cast<int>(gridDim.x), copier);
 }
 
 }  // namespace

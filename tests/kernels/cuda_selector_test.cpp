@@ -1,43 +1,13 @@
 #include <gtest/gtest.h>
 
-#include "kernels/cuda/both_ranks.hpp"
 #include "kernels/cuda/selector.hpp"
 #include "kernels/cuda/unfused.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/gpu.hpp"
+#include "tests/support/gpu_pair.hpp"
 
 namespace lockstep::test {
 namespace {
-
-Platform gpu_platform(bool clusters, bool carried) {
-  return {[] { return std::make_unique<CudaDevice>(0); }, gpu_feeder, compute_bias_on_gpu,
-          [=](Device& device, const SelectorOptions& options) {
-            return std::make_unique<CudaSelector>(dynamic_cast<CudaDevice&>(device), options,
-                                                  CudaSelectorOptions{clusters, true, carried});
-          }};
-}
-
-Picks fused_picks(const Case& of, bool clusters, std::uint64_t first_epoch = 1) {
-  const Platform platform = gpu_platform(clusters, false);
-  std::array ranks{LocalRank(platform, of, 0, first_epoch),
-                   LocalRank(platform, of, 1, first_epoch)};
-  auto& gpu = dynamic_cast<CudaDevice&>(*ranks[0].device);
-  for (std::int64_t round = 0; round < of.rounds; ++round) {
-    const Shape shape = of.shapes[of.shape_of(round)];
-    const auto round_of = [&](LocalRank& own, LocalRank& peer) {
-      Round view = own.selector->round(shape);
-      view.inputs = own.feed.fill(round);
-      view.mail = {own.inbox.data(), peer.inbox.data()};
-      own.device->drain();
-      return view;
-    };
-    run_both_ranks(gpu, {round_of(ranks[0], ranks[1]), round_of(ranks[1], ranks[0])},
-                   clusters && has_clusters(gpu));
-    for (LocalRank& rank : ranks) read_picks(rank.selector->outputs(), shape, rank.picks);
-  }
-  expect_same_picks(ranks[0].picks, ranks[1].picks);
-  return ranks[0].picks;
-}
 
 Picks unfused_picks(const Case& of) {
   CudaDevice gpu(0);
@@ -56,7 +26,7 @@ void expect_all_give(const Picks& expected, const Case& of) {
   SCOPED_TRACE(describe(of));
   for (const bool clusters : {true, false}) {
     SCOPED_TRACE(clusters ? "with clusters" : "without clusters");
-    expect_same_picks(expected, fused_picks(of, clusters));
+    expect_same_picks(expected, run_as_one_kernel(of, clusters));
     SCOPED_TRACE("with carried mail");
     expect_same_picks(expected, run_local_pair(gpu_platform(clusters, true), of, true));
   }
@@ -105,7 +75,7 @@ TEST_F(CudaSelectors, ReachTheLimitsOfTheContract) {
 TEST_F(CudaSelectors, CrossTheWrapOfTheTagAndOfTheEpoch) {
   const Case of = case_of({.workloads = {"switching"}, .vocab_size = 300, .rounds = 12});
   for (const std::uint64_t first_epoch : {kTagMask - 20, ~std::uint64_t{20}}) {
-    expect_same_picks(oracle_picks(of), fused_picks(of, true, first_epoch));
+    expect_same_picks(oracle_picks(of), run_as_one_kernel(of, true, first_epoch));
   }
 }
 
