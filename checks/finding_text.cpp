@@ -1,12 +1,11 @@
+#include "checks/finding_text.hpp"
+
 #include <fmt/format.h>
 
 #include "base/number.hpp"
-#include "checks/finding.hpp"
 
 namespace lockstep {
-namespace {
 
-/// Such as "round 7, row 2, position 0, rank 1".
 std::string describe_place(const Finding& finding) {
   std::vector<std::string> parts;
   if (finding.round) parts.push_back(fmt::format("round {}", *finding.round));
@@ -15,8 +14,6 @@ std::string describe_place(const Finding& finding) {
   if (finding.rank) parts.push_back(fmt::format("rank {} at fault", *finding.rank));
   return fmt::to_string(fmt::join(parts, ", "));
 }
-
-}  // namespace
 
 std::string describe_findings(const Findings& findings) {
   std::string text;

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 
+#include "checks/finding_text.hpp"
 #include "rig/timeline/markup.hpp"
 #include "rig/timeline/wording.hpp"
 
@@ -35,13 +36,10 @@ std::string matrix_cell(const Result& result, const CaseResult& one, const std::
 
 std::string place_of(const Finding& finding) {
   std::vector<std::string> parts;
-  for (const std::string& part : {finding.case_name, finding.variant}) {
-    if (!part.empty()) parts.push_back(clipped(part));
+  for (const std::string& part :
+       {clipped(finding.case_name), clipped(finding.variant), describe_place(finding)}) {
+    if (!part.empty()) parts.push_back(part);
   }
-  if (finding.round) parts.push_back(fmt::format("round {}", *finding.round));
-  if (finding.row) parts.push_back(fmt::format("row {}", *finding.row));
-  if (finding.position) parts.push_back(fmt::format("position {}", *finding.position));
-  if (finding.rank) parts.push_back(fmt::format("rank {} at fault", *finding.rank));
   return fmt::to_string(fmt::join(parts, ", "));
 }
 
