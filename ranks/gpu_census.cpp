@@ -9,49 +9,39 @@
 #include "base/error.hpp"
 #include "base/shared_library.hpp"
 #include "ranks/backend.hpp"
+#include "ranks/driver_call.hpp"
 
 namespace lockstep {
 namespace {
 
-/// Calls a function of the driver, whose ABI is stable and needs no header.
-template <class... Arguments>
-void call(const SharedLibrary& driver, const char* name, Arguments... arguments) {
-  int (*function)(Arguments...) = nullptr;
-  driver.find(name, function);
-  const int status = function(arguments...);
-  constexpr int kNoDevice = 100;
-  if (status == kNoDevice) throw MachineError("the driver sees no GPU");
-  if (status != 0) throw MachineError(fmt::format("the driver's {} gave error {}", name, status));
-}
-
 GpuCensus ask_driver() {
   const SharedLibrary driver("libcuda.so.1", "the NVIDIA driver is not installed");
-  call(driver, "cuInit", 0U);
+  call_driver(driver, "cuInit", 0U);
   int version = 0;
-  call(driver, "cuDriverGetVersion", &version);
+  call_driver(driver, "cuDriverGetVersion", &version);
   if (version / 1000 < built_cuda_version() / 1000) {
     throw MachineError(fmt::format("the driver supports CUDA {}, and this build needs {}",
                                    version / 1000, built_cuda_version() / 1000));
   }
 
   int count = 0;
-  call(driver, "cuDeviceGetCount", &count);
+  call_driver(driver, "cuDeviceGetCount", &count);
   GpuCensus census;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     constexpr int kComputeCapabilityMajor = 75;
     constexpr int kMpsEnabled = 133;
     int device = 0;
     int major = 0;
-    call(driver, "cuDeviceGet", &device, ordinal);
-    call(driver, "cuDeviceGetAttribute", &major, kComputeCapabilityMajor, device);
+    call_driver(driver, "cuDeviceGet", &device, ordinal);
+    call_driver(driver, "cuDeviceGetAttribute", &major, kComputeCapabilityMajor, device);
     if (major < 8) continue;
     int mps = 0;
-    call(driver, "cuDeviceGetAttribute", &mps, kMpsEnabled, device);
+    call_driver(driver, "cuDeviceGetAttribute", &mps, kMpsEnabled, device);
     census.under_mps = mps != 0;
     std::array<std::byte, 16> uuid{};
     std::array<char, 256> name{};
-    call(driver, "cuDeviceGetUuid_v2", uuid.data(), device);
-    call(driver, "cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), device);
+    call_driver(driver, "cuDeviceGetUuid_v2", uuid.data(), device);
+    call_driver(driver, "cuDeviceGetName", name.data(), static_cast<int>(name.size() - 1), device);
     census.gpus.push_back({format_uuid(uuid), name.data()});
   }
   if (census.gpus.empty()) throw MachineError("no visible GPU is sm_80 or newer");

@@ -8,35 +8,25 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/shared_library.hpp"
+#include "ranks/driver_call.hpp"
 
 namespace lockstep {
-namespace {
-
-/// Both libraries have a stable ABI, which needs no header, and in which 0 is success.
-template <class... Arguments>
-void call_for_fact(const SharedLibrary& library, const char* name, Arguments... arguments) {
-  int (*function)(Arguments...) = nullptr;
-  library.find(name, function);
-  if (function(arguments...) != 0) throw MachineError(name);
-}
-
-}  // namespace
 
 GpuCondition watch_gpu(const std::string& uuid, int percent_idle) {
   GpuCondition condition;
   try {
     const SharedLibrary nvml("libnvidia-ml.so.1", "");
-    call_for_fact(nvml, "nvmlInit_v2");
+    call_driver(nvml, "nvmlInit_v2");
     std::array<char, 96> driver{};
-    call_for_fact(nvml, "nvmlSystemGetDriverVersion", driver.data(), unsigned{driver.size()});
+    call_driver(nvml, "nvmlSystemGetDriverVersion", driver.data(), unsigned{driver.size()});
     condition.driver = driver.data();
     void* gpu = nullptr;
-    call_for_fact(nvml, "nvmlDeviceGetHandleByUUID", uuid.c_str(), &gpu);
+    call_driver(nvml, "nvmlDeviceGetHandleByUUID", uuid.c_str(), &gpu);
     for (int reading = 0; reading < 20 && condition.percent_busy.value_or(100) > percent_idle;
          ++reading) {
       if (reading > 0) std::this_thread::sleep_for(Seconds(0.1));
       std::array<int, 2> of_cores_and_memory{};
-      call_for_fact(nvml, "nvmlDeviceGetUtilizationRates", gpu, of_cores_and_memory.data());
+      call_driver(nvml, "nvmlDeviceGetUtilizationRates", gpu, of_cores_and_memory.data());
       condition.percent_busy =
           std::min(condition.percent_busy.value_or(100), of_cores_and_memory[0]);
     }
@@ -49,7 +39,7 @@ GpuCondition watch_gpu(const std::string& uuid, int percent_idle) {
 std::string nccl_version() {
   try {
     int code = 0;
-    call_for_fact(SharedLibrary("libnccl.so.2", ""), "ncclGetVersion", &code);
+    call_driver(SharedLibrary("libnccl.so.2", ""), "ncclGetVersion", &code);
     return fmt::format("{}.{}.{}", code / 10000, code / 100 % 100, code % 100);
   } catch (const MachineError&) {
     return "";
