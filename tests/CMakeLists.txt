@@ -28,6 +28,7 @@ endfunction()
 # One process, no GPU.
 lockstep_test_program(unit_tests
   base/escape_test.cpp base/events_test.cpp base/safetensors_test.cpp base/tensor_test.cpp
+  base/versions_test.cpp
   checks/draw_test_test.cpp checks/judge_test.cpp checks/lenient_test.cpp
   checks/live_probe_test.cpp checks/oracle_test.cpp checks/probe_test.cpp
   kernels/exchange_test.cpp kernels/host_selector_test.cpp kernels/interleaving_test.cpp

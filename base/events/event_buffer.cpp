@@ -16,11 +16,12 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/line_file.hpp"
+#include "base/versions.hpp"
 
 namespace lockstep {
 
 struct alignas(4096) EventBuffer::Header {
-  static constexpr std::string_view kMagic = "lockstep.buffer/1";
+  static constexpr int kVersion = 1;
 
   std::array<char, 32> magic;
   std::uint64_t words;
@@ -32,6 +33,9 @@ struct alignas(4096) EventBuffer::Header {
   alignas(128) std::array<char, 1024> run_id;
 
   [[nodiscard]] std::size_t file_bytes() const { return sizeof(Header) + words * sizeof(words); }
+  [[nodiscard]] std::string_view schema() const {
+    return {magic.data(), ::strnlen(magic.data(), magic.size())};
+  }
   [[nodiscard]] EventSource source() const {
     return {{run_id.data(), ::strnlen(run_id.data(), run_id.size())}, rank, pid};
   }
@@ -53,7 +57,7 @@ struct alignas(4096) EventBuffer::Header {
     Header first{.words = std::bit_ceil(std::clamp<std::size_t>(least_bytes, 1 << 16, 1 << 30)) / 8,
                  .rank = source.rank,
                  .pid = source.pid};
-    kMagic.copy(first.magic.data(), first.magic.size());
+    fmt::format_to(first.magic.data(), "{}{}", kSchemaName, kVersion);
     source.run_id.copy(first.run_id.data(), first.run_id.size());
     if (!file.is_open()) throw UsageError(with_errno("cannot make " + path.string()));
     ::flock(file.get(), LOCK_EX);
@@ -78,10 +82,10 @@ struct alignas(4096) EventBuffer::Header {
       throw UsageError(with_errno("cannot read " + path.string()));
     const auto bytes = static_cast<std::size_t>(status.st_size);
     auto header = bytes > sizeof(Header) ? map(file, bytes, PROT_READ) : nullptr;
-    if (!header || std::strncmp(header->magic.data(), kMagic.data(), kMagic.size() + 1) != 0 ||
+    if (!header || !is_known_schema(header->schema(), kSchemaName, kVersion, path.native()) ||
         !std::has_single_bit(header->words) || header->words > bytes ||
         header->file_bytes() != bytes) {
-      throw UsageError(fmt::format("{} is not a whole {}", path.string(), kMagic));
+      throw UsageError(fmt::format("{} is not a whole {}{}", path.string(), kSchemaName, kVersion));
     }
     return header;
   }

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "base/descriptor.hpp"
 #include "base/events/event_line.hpp"
@@ -15,6 +16,8 @@ namespace lockstep {
 class EventBuffer {
  public:
   static constexpr const char* kExtension = ".buffer";
+  /// The file begins with this, and its version.
+  static constexpr std::string_view kSchemaName = "lockstep.buffer/";
 
   /// A new one, whose every page is there, of at least so many bytes.
   EventBuffer(std::filesystem::path path, const EventSource& source, std::size_t bytes);

@@ -12,7 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/number.hpp"
+#include "base/versions.hpp"
 
 namespace lockstep {
 namespace {
@@ -89,13 +89,10 @@ RingImage::RingImage(const std::filesystem::path& file) {
   data_ = {mapped, const_cast<std::byte*>(bytes.data())};
   try {
     const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-    if (!text.starts_with(kRingSchema)) throw UsageError("it is not a probe's ring");
-    if (text.size() < sizeof(Header)) throw UsageError("it is cut short");
     const std::string_view schema = text.substr(0, sizeof(Header::schema));
-    const std::string_view version = schema.substr(0, schema.find('\0')).substr(kRingSchema.size());
-    if (parse_number(version, 1, 1'000'000, "its version") > kRingVersion) {
-      throw UsageError(fmt::format("version {} needs a newer Lockstep", version));
-    }
+    if (!is_known_schema(schema.substr(0, schema.find('\0')), kRingSchema, kRingVersion))
+      throw UsageError("it is not a probe's ring");
+    if (text.size() < sizeof(Header)) throw UsageError("it is cut short");
     description_ = text.substr(sizeof(Header), header().description_bytes);
     spec_ = ContextSpec::from_json(description_);
     plan();

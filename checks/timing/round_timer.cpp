@@ -82,12 +82,12 @@ void RoundTimer::finish(bool failed) {
 
 void RoundTimer::write_row(const Timed& timed, std::optional<double> cuda_ms, bool failed) {
   const double wall_ms = since(timed.start).count() * 1000;
-  file_->append(
-      fmt::format(R"({{"schema":"lockstep.rounds/1","cell":"{}","rank":{},"round":{},"batch":{},)"
-                  R"("requests_hash":"{}","wall_ms":{:.6f},"cuda_ms":{},"failed":{}}})"
-                  "\n",
-                  timed.cell, options_.rank, timed.round, timed.batch, timed.requests_hash, wall_ms,
-                  cuda_ms ? fmt::format("{:.6f}", *cuda_ms) : "null", failed));
+  file_->append(fmt::format(R"({{"schema":"{}{}","cell":"{}","rank":{},"round":{},"batch":{},)"
+                            R"("requests_hash":"{}","wall_ms":{:.6f},"cuda_ms":{},"failed":{}}})"
+                            "\n",
+                            kRoundsSchemaName, kRoundsSchemaVersion, timed.cell, options_.rank,
+                            timed.round, timed.batch, timed.requests_hash, wall_ms,
+                            cuda_ms ? fmt::format("{:.6f}", *cuda_ms) : "null", failed));
 }
 
 void RoundTimer::give_up() const {

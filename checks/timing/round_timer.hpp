@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/line_file.hpp"
@@ -13,6 +14,9 @@
 #include "lockstep/timer.h"
 
 namespace lockstep {
+
+inline constexpr std::string_view kRoundsSchemaName = "lockstep.rounds/";
+inline constexpr int kRoundsSchemaVersion = 1;
 
 struct RoundTimerOptions {
   int rank = 0;

@@ -4,12 +4,11 @@
 #include <fmt/format.h>
 
 #include <ctime>
-#include <limits>
 
 #include "base/escape.hpp"
 #include "base/file.hpp"
 #include "base/json.hpp"
-#include "base/number.hpp"
+#include "base/versions.hpp"
 #include "rig/bench/build_info.hpp"
 
 namespace lockstep {
@@ -20,12 +19,9 @@ constexpr int kBenchVersion = 1;
 
 Facts machine_in(const Json& json) {
   const Json schema = json.is_object() ? json.value("schema", Json()) : Json();
-  if (!schema.is_string() || !schema.get<std::string>().starts_with(kBenchSchema))
+  if (!schema.is_string() ||
+      !is_known_schema(schema.get<std::string>(), kBenchSchema, kBenchVersion))
     throw UsageError("it is not from lockstep bench");
-  const int version = parse_number(schema.get<std::string>().substr(kBenchSchema.size()), 1,
-                                   std::numeric_limits<int>::max(), "the version");
-  if (version > kBenchVersion)
-    throw UsageError(fmt::format("version {} needs a newer Lockstep", version));
   const Json machine = json.value("machine", Json());
   if (!machine.is_object() || machine.empty()) throw UsageError("it does not describe its machine");
   Facts facts;

@@ -3,11 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "base/file.hpp"
 #include "base/machine.hpp"
-#include "base/number.hpp"
+#include "base/versions.hpp"
 #include "checks/json.hpp"
 #include "rig/bundle/cuts.hpp"
 #include "rig/bundle/inputs_writer.hpp"
@@ -98,12 +97,8 @@ Json write_delays(const RunOptions& options, const Finding& first, int depth) {
 }
 
 Bundle read_manifest(const Json& json) {
-  const std::string schema = json.value("schema", "");
-  if (!schema.starts_with(kBundleSchema)) throw UsageError("this is no bundle");
-  const int version = parse_number(std::string_view(schema).substr(kBundleSchema.size()), 1,
-                                   std::numeric_limits<int>::max(), "the version");
-  if (version > kBundleVersion)
-    throw UsageError(fmt::format("version {} needs a newer Lockstep", version));
+  if (!is_known_schema(json.value("schema", ""), kBundleSchema, kBundleVersion))
+    throw UsageError("this is no bundle");
 
   Bundle bundle{.findings = items_of(json.at("findings"), read_finding),
                 .has_inputs = json.at("has_inputs"),

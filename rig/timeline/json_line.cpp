@@ -2,12 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
 #include "base/escape.hpp"
+#include "base/versions.hpp"
 
 namespace lockstep::timeline {
 
@@ -135,15 +134,7 @@ std::optional<std::int64_t> JsonLine::integer(std::string_view key, std::int64_t
 
 bool JsonLine::has_schema(std::string_view name, int version, std::string_view file) const {
   const Member& schema = at("schema");
-  if (schema.kind != Kind::text || !schema.text.starts_with(name)) return false;
-  int found = 0;
-  const char* end = schema.text.data() + schema.text.size();
-  if (std::from_chars(schema.text.data() + name.size(), end, found).ptr != end) return false;
-  if (found > version) {
-    throw UsageError(fmt::format("{} has {}{}, and this build reads {}{}; use a newer Lockstep",
-                                 escape_terminal(file), name, found, name, version));
-  }
-  return found > 0;
+  return schema.kind == Kind::text && is_known_schema(schema.text, name, version, file);
 }
 
 }  // namespace lockstep::timeline

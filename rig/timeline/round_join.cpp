@@ -134,7 +134,8 @@ std::int64_t read_rounds(const std::filesystem::path& path, int rank, Names& nam
   JsonLine line;
   std::int64_t torn = 0;
   for_each_line(file.text(), [&](std::string_view text) {
-    const bool is_ours = line.parse(text) && line.has_schema("lockstep.rounds/", 1, path.native());
+    const bool is_ours =
+        line.parse(text) && line.has_schema(kRoundsSchemaName, kRoundsSchemaVersion, path.native());
     if (auto round = is_ours ? timed_round_in(line, rank) : std::nullopt) {
       const Name cell = names.add(line.at("cell").text);
       cells.resize(names.size());

@@ -343,9 +343,9 @@ def test_csv_overwrites_no_input_or_output(name):
     ("name", "text", "words"),
     [
         ("notes.txt", "", "has no events_*.jsonl"),
-        ("events_a_1.jsonl", '{"schema":"lockstep.events/2"}', "use a newer Lockstep"),
-        ("rank0.jsonl", '{"schema":"lockstep.rounds/2"}', "use a newer Lockstep"),
-        ("result.json", '{"schema":"lockstep.result/2"}', "use a newer Lockstep"),
+        ("events_a_1.jsonl", '{"schema":"lockstep.events/2"}', "events/2 needs a newer Lockstep"),
+        ("rank0.jsonl", '{"schema":"lockstep.rounds/2"}', "rounds/2 needs a newer Lockstep"),
+        ("result.json", '{"schema":"lockstep.result/2"}', "result/2 needs a newer Lockstep"),
         ("result.json", '{"schema":"lockstep.result/1"}', "not a result of Lockstep's"),
         pytest.param("result.json", '{"a":' * 99999, "nested too deeply", id="deep"),
     ],
