@@ -39,8 +39,8 @@ void refuse_csv_among(const fs::path& csv, const std::vector<fs::path>& files) {
 }  // namespace
 
 ExitCode run_report(const fs::path& run, const RunOptions& options) {
-  const fs::path trace = run / "trace.json";
-  const fs::path page = run / "report.html";
+  const fs::path trace = run / timeline::kTraceFileName;
+  const fs::path page = run / timeline::kPageFileName;
   refuse_users_file(trace, timeline::kTraceOpening);
   refuse_users_file(page, timeline::kPageOpening);
   if (!options.csv.empty()) {

@@ -12,6 +12,7 @@
 #include <fstream>
 #include <vector>
 
+#include "base/events/event_buffer.hpp"
 #include "base/events/event_file.hpp"
 #include "base/file.hpp"
 #include "checks/timing/round_timer.hpp"
@@ -19,6 +20,8 @@
 #include "rig/report/junit.hpp"
 #include "rig/report/result_json.hpp"
 #include "rig/report/summary.hpp"
+#include "rig/timeline/page.hpp"
+#include "rig/timeline/trace_file.hpp"
 
 namespace lockstep {
 namespace {
@@ -50,14 +53,15 @@ bool is_free_or_a_bundle(const fs::path& path) {
 std::vector<fs::path> recordings_in(const fs::path& folder) {
   std::vector<fs::path> files = event_files_in(folder);
   for (int rank = 0; rank < 2; ++rank) files.push_back(rounds_file_in(folder, rank));
-  files.insert(files.end(), {folder / "trace.json", folder / "report.html"});
+  files.insert(files.end(), {folder / timeline::kTraceFileName, folder / timeline::kPageFileName});
   std::erase_if(files, [](const fs::path& file) {
-    std::string start(32, '\0');
+    constexpr std::array<std::string_view, 4> kOpenings{
+        R"({"schema":"lockstep.)", EventBuffer::kSchemaName, timeline::kTraceOpening,
+        timeline::kPageOpening};
+    std::string start(std::ranges::max(kOpenings, {}, &std::string_view::size).size(), '\0');
     if (std::error_code ignored; fs::is_regular_file(file, ignored))
       std::ifstream(file).read(start.data(), std::ssize(start));
-    constexpr std::array kStarts{R"({"schema":"lockstep.)", "lockstep.buffer/", R"({"lockstep":)",
-                                 "<!doctype html><!-- lockstep -->"};
-    return std::ranges::none_of(kStarts, [&](const char* own) { return start.starts_with(own); });
+    return std::ranges::none_of(kOpenings, [&](auto own) { return start.starts_with(own); });
   });
   return files;
 }

@@ -8,6 +8,7 @@
 
 namespace lockstep::timeline {
 
+inline constexpr const char* kPageFileName = "report.html";
 /// What tells our page from a user's file of that name.
 inline constexpr std::string_view kPageOpening = "<!doctype html><!-- lockstep -->";
 

@@ -7,6 +7,7 @@
 
 namespace lockstep::timeline {
 
+inline constexpr const char* kTraceFileName = "trace.json";
 /// What tells our trace from a user's file of that name.
 inline constexpr std::string_view kTraceOpening = R"({"lockstep":)";
 
