@@ -15,12 +15,14 @@ if(EXISTS ${SOURCE}/.git)
   endif()
 endif()
 
-# rig/bench/fitness.cpp looks at the same files.
+set(folders base checks include kernels launch ranks rig)
+set(extensions .c .h .cpp .hpp .cu .cuh)
+
 unset(ENV{SOURCE_DATE_EPOCH})
 set(newest 0)
-foreach(folder base checks include kernels launch ranks rig)
-  file(GLOB_RECURSE files ${SOURCE}/${folder}/*)
-  list(FILTER files INCLUDE REGEX "[.](c|h|cpp|hpp|cu|cuh)$")
+foreach(folder IN LISTS folders)
+  list(TRANSFORM extensions PREPEND ${SOURCE}/${folder}/* OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE files ${patterns})
   foreach(file IN LISTS files)
     file(TIMESTAMP ${file} changed "%s" UTC)
     if(changed GREATER newest)
@@ -29,11 +31,18 @@ foreach(folder base checks include kernels launch ranks rig)
   endforeach()
 endforeach()
 
+list(JOIN folders [[", "]] folders)
+list(JOIN extensions [[", "]] extensions)
 file(CONFIGURE OUTPUT ${OUTPUT} @ONLY CONTENT [=[
 #include "rig/bench/build_info.hpp"
 
+#include <array>
+
 const lockstep::BuildInfo& lockstep::build_info() {
-  static const BuildInfo info{"@revision@", @dirty@, R"(@OPTIONS@)", R"(@SOURCE@)", @newest@};
+  static constexpr auto kFolders = std::to_array<std::string_view>({"@folders@"});
+  static constexpr auto kExtensions = std::to_array<std::string_view>({"@extensions@"});
+  static const BuildInfo info{"@revision@", @dirty@, R"(@OPTIONS@)", R"(@SOURCE@)", @newest@,
+                              kFolders, kExtensions};
   return info;
 }
 ]=])

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+#include <string_view>
 
 namespace lockstep {
 
@@ -11,6 +13,9 @@ struct BuildInfo {
   const char* options;
   const char* source_folder;
   std::int64_t newest_source;  ///< When that was changed, in seconds since 1970.
+  /// The sources are the files under these folders of `source_folder` that have these extensions.
+  std::span<const std::string_view> folders;
+  std::span<const std::string_view> extensions;
 };
 
 const BuildInfo& build_info();

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/file.hpp"
 #include "base/json.hpp"
@@ -25,14 +24,13 @@ void refuse_if_newer(const fs::path& source, std::int64_t built, const std::stri
 }  // namespace
 
 void require_fresh_binary() {
-  constexpr std::array<std::string_view, 6> kExtensions{".c", ".h", ".cpp", ".hpp", ".cu", ".cuh"};
   const BuildInfo& build = build_info();
-  for (const char* folder : {"base", "checks", "include", "kernels", "launch", "ranks", "rig"}) {
+  for (const std::string_view folder : build.folders) {
     std::error_code ignored;
     for (const auto& entry :
          fs::recursive_directory_iterator(fs::path(build.source_folder) / folder,
                                           fs::directory_options::skip_permission_denied, ignored)) {
-      if (std::ranges::count(kExtensions, entry.path().extension().native()) > 0)
+      if (std::ranges::count(build.extensions, entry.path().extension().native()) > 0)
         refuse_if_newer(entry.path(), build.newest_source, "this lockstep");
     }
   }

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -58,6 +59,36 @@ def test_a_library_older_than_its_source_is_refused():
     Path("compile_commands.json").write_text(json.dumps([entry]))
     bench = (*BENCH, "--markov-rank=0", "--step=drafter", "--drafter=./libmine.so")
     assert "is older than" in run(*bench, expect=2).message
+    run(*bench, "--allow-stale")
+
+
+def lockstep_built_from_here():
+    """A copy of the program, in which the path of its sources is the current folder's."""
+    cache = (BUILD / "CMakeCache.txt").read_bytes()
+    (source,) = re.findall(rb"^lockstep_SOURCE_DIR:STATIC=(.*)$", cache, re.MULTILINE)
+    copy = Path(shutil.copy(NATIVE, "lockstep")).absolute()
+    here = b".".ljust(len(source), b"/")
+    copy.write_bytes(copy.read_bytes().replace(source + b"\0", here + b"\0"))
+    return copy
+
+
+def test_a_binary_older_than_its_source_is_refused():
+    def write(name, time):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
+        os.utime(name, (time, time))
+
+    bench = (lockstep_built_from_here(), *BENCH[1:], "--backend=host", "--step=fused")
+    long_ago, far_ahead = 1, 2**32
+    write("kernels/cuda/mine.cuh", long_ago)
+    write("kernels/notes.txt", far_ahead)
+    write("tests/mine.cpp", far_ahead)
+    run(*bench)
+
+    write("kernels/cuda/mine.cuh", far_ahead)
+    message = run(*bench, expect=2).message
+    assert message.startswith("this lockstep is older than")
+    assert "kernels/cuda/mine.cuh; build it again, or give --allow-stale" in message
     run(*bench, "--allow-stale")
 
 
