@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/file.hpp"
 #include "base/number.hpp"
 #include "launch/commands/bare_run.hpp"
@@ -68,11 +66,10 @@ void replay(const Bundle& bundle, const fs::path& bundle_path, const RunOptions&
     say(fmt::format("{} has {} bytes.\n", new_bundle.string(), bytes_in(new_bundle)));
   }
   result = std::move(tally.result);
-  const auto skipped =
-      std::ranges::find(result.checks_skipped, bundle.findings.front().check, &SkippedCheck::check);
-  if (result.findings.empty() && skipped != result.checks_skipped.end()) {
-    throw MachineError(fmt::format("the check that failed, {}, can't run here: {}",
-                                   name_of(skipped->check), skipped->reason));
+  const Check failed = bundle.findings.front().check;
+  if (const auto reason = result.why_skipped(failed); reason && result.findings.empty()) {
+    throw MachineError(
+        fmt::format("the check that failed, {}, can't run here: {}", name_of(failed), *reason));
   }
 }
 

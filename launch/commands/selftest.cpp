@@ -114,11 +114,10 @@ class Selftest {
 
   /// If not, the fault is shown as skipped.
   bool can_hear_calls(const FaultInfo& info) {
-    const auto& skipped = result_->checks_skipped;
-    const auto quiet = std::ranges::find(skipped, Check::quiet, &SkippedCheck::check);
-    if (quiet == skipped.end()) return true;
+    const auto reason = result_->why_skipped(Check::quiet);
+    if (!reason) return true;
     show(std::string(info.name), "skipped", {}, {});
-    result_->cases_skipped.push_back({std::string(info.name), quiet->reason});
+    result_->cases_skipped.push_back({std::string(info.name), *reason});
     return false;
   }
 

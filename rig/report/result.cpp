@@ -11,6 +11,12 @@ std::int64_t Result::rounds_checked() const {
   return rounds;
 }
 
+std::optional<std::string> Result::why_skipped(Check check) const {
+  const auto found = std::ranges::find(checks_skipped, check, &SkippedCheck::check);
+  if (found == checks_skipped.end()) return std::nullopt;
+  return found->reason;
+}
+
 void Result::mark_run(Check check) {
   const auto place = std::ranges::lower_bound(checks_run, check);
   if (place == checks_run.end() || *place != check) checks_run.insert(place, check);
@@ -18,10 +24,7 @@ void Result::mark_run(Check check) {
 }
 
 void Result::mark_skipped(Check check, std::string reason) {
-  if (std::ranges::binary_search(checks_run, check) ||
-      std::ranges::find(checks_skipped, check, &SkippedCheck::check) != checks_skipped.end()) {
-    return;
-  }
+  if (std::ranges::binary_search(checks_run, check) || why_skipped(check)) return;
   checks_skipped.push_back({check, std::move(reason)});
 }
 

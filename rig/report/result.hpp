@@ -80,6 +80,9 @@ struct Result {
   /// Whether there is more to tell than an error.
   [[nodiscard]] bool has_ending() const { return !findings.empty() || verdict == Verdict::pass; }
 
+  /// Empty for a check that is not among the skipped.
+  [[nodiscard]] std::optional<std::string> why_skipped(Check check) const;
+
   void mark_run(Check check);
   void mark_skipped(Check check, std::string reason);
 
