@@ -1,7 +1,8 @@
-"""Finds the native libraries, which lie in the package as `cmake --install` lays them out."""
+"""Finds and calls the native libraries, which lie in the package as `cmake --install` puts them."""
 
 import functools
-from ctypes import CDLL, RTLD_GLOBAL, RTLD_LOCAL
+from collections.abc import Callable
+from ctypes import CDLL, RTLD_GLOBAL, RTLD_LOCAL, Structure, byref, c_char_p, c_void_p
 from pathlib import Path
 
 LIBRARY = "liblockstep.so.1"
@@ -30,3 +31,37 @@ def load(name: str) -> CDLL:
         return CDLL(str(prefix_dir() / "lib" / name), mode)
     except OSError as error:
         raise Error(f"{error}; install Lockstep again with pip, on this machine") from error
+
+
+@functools.cache
+def _function(name: str) -> Callable[..., bytes | None]:
+    function = load(LIBRARY)[f"lockstep_{name}"]
+    function.restype = c_char_p
+    return function
+
+
+def call(name: str, *arguments: object) -> None:
+    """Calls the library's `lockstep_NAME`, and raises the lockstep_error that it returns."""
+    error = _function(name)(*arguments)
+    if error is not None:
+        raise Error(error.decode(errors="replace"))
+
+
+class Handle:
+    """What `lockstep_KIND_create` makes. Only `close` frees it."""
+
+    def __init__(self, kind: str, options: Structure) -> None:
+        self._kind = kind
+        self._pointer = c_void_p()
+        call(f"{kind}_create", byref(options), byref(self._pointer))
+
+    @property
+    def pointer(self) -> c_void_p:
+        if not self._pointer:
+            raise Error(f"the {self._kind} is closed")
+        return self._pointer
+
+    def close(self) -> None:
+        pointer, self._pointer = self._pointer, c_void_p()
+        if pointer:
+            getattr(load(LIBRARY), f"lockstep_{self._kind}_destroy")(pointer)

@@ -1,10 +1,9 @@
 """The probe, for a live engine. docs/probe.md is the guide."""
 
-import functools
 import json
 import os
 from collections.abc import Callable, Collection, Mapping
-from ctypes import CDLL, POINTER, byref, c_char_p, c_double, c_int32, c_uint8, c_void_p, pointer
+from ctypes import POINTER, byref, c_double, c_int32, c_uint8, c_void_p, pointer
 
 from lockstep import _abi, _native, _tensors
 from lockstep._native import Error
@@ -14,23 +13,9 @@ from lockstep.promise import Promise
 from lockstep.report import Report
 
 
-@functools.cache
-def _library() -> CDLL:
-    library = _native.load(_native.LIBRARY)
-    for name in "create add record verify poll verify_pair poll_pair read".split():  # noqa: SIM905
-        getattr(library, f"lockstep_probe_{name}").restype = c_char_p
-    return library
-
-
-def _call(name: str, *arguments: object) -> None:
-    error = getattr(_library(), f"lockstep_probe_{name}")(*arguments)
-    if error is not None:
-        raise Error(error.decode(errors="replace"))
-
-
 def _report_of(name: str, *arguments: object) -> Report:
     place = POINTER(_abi.Report)()
-    _call(name, *arguments, byref(place))
+    _native.call(f"probe_{name}", *arguments, byref(place))
     report = place.contents
     return Report.from_json(json.loads(report.json), report.text.decode(errors="replace"))
 
@@ -50,7 +35,7 @@ class ProbeContext:
         if self._index < 0:
             return
         stream = _tensors.stream_or_current(stream, self._probe._device)
-        _call("record", self._probe._open_handle(), self._index, c_void_p(stream))
+        _native.call("probe_record", self._probe._handle.pointer, self._index, c_void_p(stream))
 
 
 class Probe:
@@ -60,7 +45,7 @@ class Probe:
     captured a record may outlive any Python object.
     """
 
-    _all_watched: dict[int, list[Tensor]] = {}  # noqa: RUF012
+    _all_watched: dict[_native.Handle, list[Tensor]] = {}  # noqa: RUF012
 
     def __init__(
         self,
@@ -73,13 +58,12 @@ class Probe:
         enabled: bool = True,
     ) -> None:
         self._device = _tensors.ordinal_of(device)
-        self._handle = c_void_p()
         path = None if folder is None else os.fsencode(folder)
         options = _abi.ProbeOptions(
             _abi.VERSION, rank, self._device, slots, input_slots, path, not enabled
         )
-        _call("create", byref(options), byref(self._handle))
-        self._watched = self._all_watched[self._handle.value or 0] = []
+        self._handle = _native.Handle("probe", options)
+        self._watched = self._all_watched[self._handle] = []
 
     def watch(
         self,
@@ -130,7 +114,7 @@ class Probe:
             vocab_size,
         )
         index = c_int32()
-        _call("add", self._open_handle(), byref(context), byref(index))
+        _native.call("probe_add", self._handle.pointer, byref(context), byref(index))
         if index.value >= 0:
             self._watched += [live_rows, *(tensor for _, tensor, _ in given)]
         return ProbeContext(self, index.value)
@@ -145,10 +129,8 @@ class Probe:
 
     def close(self) -> None:
         """No record may be in flight, or be replayed later."""
-        if self._handle:
-            del self._all_watched[self._handle.value or 0]
-            _library().lockstep_probe_destroy(self._handle)
-        self._handle = c_void_p()
+        self._handle.close()
+        self._all_watched.pop(self._handle, None)
         self._watched = []
 
     def __enter__(self) -> "Probe":
@@ -157,11 +139,6 @@ class Probe:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if kind is None:  # After an exception, records may still be in flight.
             self.close()
-
-    def _open_handle(self) -> c_void_p:
-        if not self._handle:
-            raise Error("the probe is closed")
-        return self._handle
 
     def _address_of_count(self, live_rows: Tensor) -> int | None:
         if live_rows is None:
@@ -188,7 +165,9 @@ class Probe:
                 return _abi.message(f"{type(error).__name__}: {error}")
             return None
 
-        report = _report_of(name, self._open_handle(), _abi.Exchange(swap), None, c_double(timeout))
+        report = _report_of(
+            name, self._handle.pointer, _abi.Exchange(swap), None, c_double(timeout)
+        )
         if interruptions:
             raise interruptions[0]
         return report
@@ -201,7 +180,7 @@ def _bytes_at(address: int, count: int) -> memoryview:
 def verify_pair(rank0: Probe, rank1: Probe, *, drained: bool = True) -> Report:
     """For one process that drives both ranks. With `drained=False` it polls."""
     name = "verify_pair" if drained else "poll_pair"
-    return _report_of(name, rank0._open_handle(), rank1._open_handle())
+    return _report_of(name, rank0._handle.pointer, rank1._handle.pointer)
 
 
 def read_rings(folder: str | os.PathLike[str]) -> Report:

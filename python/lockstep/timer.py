@@ -4,18 +4,10 @@ import contextlib
 import os
 import weakref
 from collections.abc import Iterable, Iterator
-from ctypes import byref, c_char_p, c_void_p
+from ctypes import c_char_p, c_void_p
 
 from lockstep import _abi, _native, _tensors
 from lockstep._native import Error
-
-
-def _call(name: str, *arguments: object) -> None:
-    function = getattr(_native.load(_native.LIBRARY), f"lockstep_timer_{name}")
-    function.restype = c_char_p
-    error = function(*arguments)
-    if error is not None:
-        raise Error(error.decode(errors="replace"))
 
 
 class RoundTimer:
@@ -31,12 +23,10 @@ class RoundTimer:
         timeout: float = 30,
     ) -> None:
         self._device = _tensors.ordinal_of(device)
-        self._handle = c_void_p()
         paths = (None if path is None else os.fsencode(path) for path in (marker, folder))
         options = _abi.TimerOptions(_abi.VERSION, rank, self._device, *paths, timeout)
-        _call("create", byref(options), byref(self._handle))
-        destroy = _native.load(_native.LIBRARY).lockstep_timer_destroy
-        self._destroy = weakref.finalize(self, destroy, self._handle)
+        self._handle = _native.Handle("timer", options)
+        self._destroy = weakref.finalize(self, self._handle.close)
 
     def begin(
         self, request_ids: Iterable[object], kind: str = "decode", stream: int | None = None
@@ -48,9 +38,9 @@ class RoundTimer:
         if isinstance(request_ids, str | bytes):
             raise Error("give the request ids as a list")
         ids = [str(one).encode(errors="backslashreplace") for one in request_ids]
-        _call(
-            "begin",
-            self._open_handle(),
+        _native.call(
+            "timer_begin",
+            self._handle.pointer,
             _abi.number_of(_abi.ROUND_KINDS, kind, "kind of round"),
             (c_char_p * len(ids))(*ids),
             len(ids),
@@ -58,7 +48,7 @@ class RoundTimer:
         )
 
     def finish(self, *, failed: bool = False) -> None:
-        _call("finish", self._open_handle(), failed)
+        _native.call("timer_finish", self._handle.pointer, failed)
 
     @contextlib.contextmanager
     def round(
@@ -83,8 +73,3 @@ class RoundTimer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _open_handle(self) -> c_void_p:
-        if not self._destroy.alive:
-            raise Error("the timer is closed")
-        return self._handle
