@@ -85,7 +85,7 @@ def _event(
 ) -> _abi.Event:
     fields = [
         _abi.Field(_text(key), _abi.FIELD_JSON, data=json.dumps(_plain(value)).encode())
-        for key, value in (metadata.items() if recording() else ())
+        for key, value in metadata.items()
     ]
     return _abi.Event(
         _text(name),
@@ -187,7 +187,7 @@ def phase(
     began = None
     with _never_raising():
         began = _library().lockstep_events_begin(
-            byref(_event(name, request_id, own_stage, metadata))
+            byref(_event(name, request_id, own_stage, metadata if recording() else {}))
         )
     failure: dict[str, object] = {}
     try:
