@@ -35,10 +35,7 @@ std::string read_text_file(const fs::path& path, std::size_t most_bytes) {
     throw UsageError(
         fmt::format("{} is too large: the limit is {} bytes", path.string(), most_bytes));
   }
-  std::string_view text = file.text();
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  return std::string(text);
+  return std::string(without_byte_order_mark(file.text()));
 }
 
 PendingFile::PendingFile(const fs::path& path) {

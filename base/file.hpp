@@ -27,6 +27,11 @@ class MappedFile {
   std::size_t size_ = 0;
 };
 
+constexpr std::string_view without_byte_order_mark(std::string_view text) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
+}
+
 /// A file's text, without a byte order mark. Throws UsageError if it can't be read or is too large.
 std::string read_text_file(const std::filesystem::path& path, std::size_t most_bytes);
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "base/descriptor.hpp"
+#include "base/file.hpp"
 
 namespace lockstep {
 
@@ -33,7 +34,7 @@ bool is_within_file_limit(std::size_t bytes);
 
 /// Calls `visit` with each line that is not blank, without a byte order mark or a line's ending.
 void for_each_line(std::string_view text, const auto& visit) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = without_byte_order_mark(text);
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(text.size(), line.size() + 1));

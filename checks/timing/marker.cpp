@@ -10,6 +10,7 @@
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 #include "base/escape.hpp"
+#include "base/file.hpp"
 
 namespace lockstep {
 namespace {
@@ -40,7 +41,7 @@ std::string read_marker(const std::filesystem::path& marker) {
   if (bytes == 0 && is_being_written(marker)) return "";
 
   cell.resize(static_cast<std::size_t>(bytes));
-  if (cell.starts_with("\xEF\xBB\xBF")) cell.erase(0, 3);
+  cell = std::string(without_byte_order_mark(cell));
   cell.erase(cell.find_last_not_of("\r\n") + 1);
   if (cell.empty() || cell.size() > kLongestCell ||
       std::ranges::any_of(cell, is_foreign_to_cells)) {
