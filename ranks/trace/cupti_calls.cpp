@@ -22,8 +22,10 @@ CUstream stream_in(const void* parameters) {
   return static_cast<const Parameters*>(parameters)->hStream;
 }
 
+constexpr std::string_view kGraphLaunch = "cuGraphLaunch";
+
 constexpr std::array<Launcher, 17> kLaunchers{{
-    {"cuGraphLaunch", stream_in<cuGraphLaunch_params>},
+    {kGraphLaunch, stream_in<cuGraphLaunch_params>},
     {"cuLaunchKernel", stream_in<cuLaunchKernel_params>},
     {"cuLaunchKernelEx",
      [](const void* given) {
@@ -70,7 +72,7 @@ struct Interest {
     if (disturbance || other != Other::none) return true;
     return launcher != nullptr &&
            (activity == CallWatch::Activity::capture ||
-            (activity == CallWatch::Activity::graph_rounds && launcher != kLaunchers.data()));
+            (activity == CallWatch::Activity::graph_rounds && launcher->name != kGraphLaunch));
   }
 };
 
