@@ -8,7 +8,6 @@
 #include "base/events/event_line.hpp"
 #include "rig/report/text.hpp"
 #include "rig/timeline/chart.hpp"
-#include "rig/timeline/kernel_overlap.hpp"
 #include "rig/timeline/markup.hpp"
 #include "rig/timeline/page_style.hpp"
 #include "rig/timeline/plots.hpp"
@@ -61,11 +60,10 @@ Table last_events_table(const Timeline& timeline) {
 }
 
 std::string hang_markup(const RunReport& report) {
-  const Table unfinished = unfinished_table(report.timeline);
   const bool is_late = report.result && std::ranges::count(report.result->findings, Check::deadline,
                                                            &Finding::check) > 0;
-  if (unfinished.rows.empty() && !is_late) return "";
-  return table_markup(unfinished) + table_markup(last_events_table(report.timeline));
+  if (report.unfinished.rows.empty() && !is_late) return "";
+  return table_markup(report.unfinished) + table_markup(last_events_table(report.timeline));
 }
 
 Table environment_table(const Timeline& timeline) {
@@ -127,15 +125,15 @@ std::string to_page(const RunReport& report, const std::vector<StageTime>& stage
   html += page_section("Findings", findings_markup(result));
   html += page_section("Where it stopped", hang_markup(report));
   html += page_section("Timeline", timeline_charts(report));
-  html += page_section("Kernels", paragraphs(describe_kernels(timeline), ""));
+  html += page_section("Kernels", paragraphs(report.kernels, ""));
   html += page_section("Latency", table_markup(refusals) + latency_plots(report) +
                                       table_markup(round_table(report.rounds)) +
                                       table_markup(throughput_table(report.throughput)));
   html += page_section("Where the time went",
-                       table_markup(stage_table(stages)) + table_markup(hop_table(timeline)));
+                       table_markup(stage_table(stages)) + table_markup(report.hops));
   html += page_section("Environment", table_markup(environment_table(timeline)) +
                                           paragraphs(describe_setup(result)));
-  html += page_section("Events", paragraphs(timeline.account(), ""));
+  html += page_section("Events", paragraphs(report.account, ""));
   return html + "</main></body></html>\n";
 }
 

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "rig/timeline/tables.hpp"
+#include "rig/timeline/run_report.hpp"
 
 namespace lockstep::timeline {
 

@@ -9,6 +9,7 @@
 #include "checks/timing/round_timer.hpp"
 #include "rig/report/result_json.hpp"
 #include "rig/timeline/json_line.hpp"
+#include "rig/timeline/kernel_overlap.hpp"
 #include "rig/timeline/wording.hpp"
 
 namespace lockstep::timeline {
@@ -67,6 +68,10 @@ RunReport::RunReport(const std::filesystem::path& run, const std::string& run_id
   const bool has_finding = result && !result->findings.empty();
   focus =
       choose_focus(timeline, throughput, has_finding ? result->findings.data() : nullptr, request);
+  account = timeline.account();
+  kernels = describe_kernels(timeline);
+  hops = hop_table(timeline);
+  unfinished = unfinished_table(timeline);
   for (const Event& event : timeline.log.events) {
     if (!timeline.log.is(event, "supervisor", "ended")) continue;
     verdict = clipped(timeline.log.text(event, "verdict"));

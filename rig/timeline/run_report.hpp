@@ -7,6 +7,7 @@
 
 #include "rig/report/result.hpp"
 #include "rig/timeline/focus.hpp"
+#include "rig/timeline/tables.hpp"
 
 namespace lockstep::timeline {
 
@@ -23,6 +24,12 @@ struct RunReport {
   RoundJoin rounds;
   Throughput throughput;
   Focus focus;
+
+  /// What takes a pass over the timeline, and both the terminal and the page show.
+  std::vector<std::string> account;
+  std::vector<std::string> kernels;
+  Table hops;
+  Table unfinished;
 
   /// From result.json, or else from the supervisor's last event. Empty if there is neither.
   std::string verdict;

@@ -6,7 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "rig/timeline/run_report.hpp"
+#include "rig/timeline/round_join.hpp"
+#include "rig/timeline/spread.hpp"
+#include "rig/timeline/throughput.hpp"
+#include "rig/timeline/timeline.hpp"
 
 namespace lockstep::timeline {
 

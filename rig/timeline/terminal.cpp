@@ -8,7 +8,6 @@
 #include "base/escape.hpp"
 #include "base/events/event_line.hpp"
 #include "base/number.hpp"
-#include "rig/timeline/kernel_overlap.hpp"
 #include "rig/timeline/wording.hpp"
 
 namespace lockstep::timeline {
@@ -135,17 +134,16 @@ std::string terminal_timeline(const RunReport& report) {
 }  // namespace
 
 std::string to_terminal(const RunReport& report, const std::vector<StageTime>& stages) {
-  const Timeline& timeline = report.timeline;
   std::string text;
   if (!report.verdict.empty()) {
     text = terminal_lines(
         {fmt::format("Verdict: {}{}{}", report.verdict, report.verdict_detail.empty() ? "" : "; ",
                      report.verdict_detail)});
   }
-  text += terminal_lines(timeline.account()) + terminal_timeline(report);
-  for (const Table& table : {unfinished_table(timeline), stage_table(stages), hop_table(timeline),
-                             throughput_table(report.throughput), round_table(report.rounds),
-                             Table{.title = "Kernels", .notes = describe_kernels(timeline)}}) {
+  text += terminal_lines(report.account) + terminal_timeline(report);
+  for (const Table& table :
+       {report.unfinished, stage_table(stages), report.hops, throughput_table(report.throughput),
+        round_table(report.rounds), Table{.title = "Kernels", .notes = report.kernels}}) {
     text += terminal_table(table);
   }
   return text;

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "rig/timeline/tables.hpp"
+#include "rig/timeline/run_report.hpp"
 
 namespace lockstep::timeline {
 
