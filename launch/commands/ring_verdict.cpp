@@ -1,8 +1,6 @@
 #include "launch/commands/ring_verdict.hpp"
 
-#include "launch/embedding.hpp"
 #include "launch/supervisor/run_folder.hpp"
-#include "rig/bundle/bundle.hpp"
 #include "rig/bundle/engine_bundle.hpp"
 #include "rig/coverage.hpp"
 
@@ -36,12 +34,8 @@ void take_probe_report(const ProbeReport& report, Result& result) {
 
 void bundle_rings(const std::vector<std::filesystem::path>& rings,
                   const std::filesystem::path& folder, Result& result) {
-  const std::filesystem::path bundle = bundle_folder_in(folder);
-  try {
-    if (write_engine_bundle(bundle, rings, result)) result.replay = replay_command(bundle, result);
-  } catch (const std::exception& error) {
-    result.notes.push_back(std::string("the bundle could not be written: ") + error.what());
-  }
+  const auto write = [&](const auto& bundle) { return write_engine_bundle(bundle, rings, result); };
+  if (const auto failure = leave_bundle(folder, result, write)) result.notes.push_back(*failure);
 }
 
 }  // namespace lockstep

@@ -16,6 +16,7 @@
 #include "base/events/event_file.hpp"
 #include "base/file.hpp"
 #include "checks/timing/round_timer.hpp"
+#include "launch/embedding.hpp"
 #include "rig/gate/baseline.hpp"
 #include "rig/report/junit.hpp"
 #include "rig/report/result_json.hpp"
@@ -133,6 +134,17 @@ void require_no_rounds_in(const fs::path& folder) {
 fs::path bundle_folder_in(const fs::path& folder) {
   const fs::path usual = folder / kBundleFolderName;
   return is_free_or_a_bundle(usual) ? usual : folder / "lockstep-bundle";
+}
+
+std::optional<std::string> leave_bundle(const fs::path& folder, Result& result,
+                                        const std::function<bool(const fs::path&)>& write) {
+  const fs::path bundle = bundle_folder_in(folder);
+  try {
+    if (write(bundle)) result.replay = replay_command(bundle, result);
+    return std::nullopt;
+  } catch (const std::exception& error) {
+    return std::string("the bundle could not be written: ") + error.what();
+  }
 }
 
 fs::path write_result(const fs::path& folder, const Result& result) {

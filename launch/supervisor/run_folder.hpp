@@ -2,6 +2,8 @@
 
 #include <array>
 #include <filesystem>
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -41,6 +43,12 @@ void require_no_rounds_in(const std::filesystem::path& folder);
 
 /// Where a run's bundle goes: bundle/, unless the user has something else of that name there.
 std::filesystem::path bundle_folder_in(const std::filesystem::path& folder);
+
+/// Has `write` fill the bundle's folder in a run's, and gives the result its replay command if that
+/// returns true. Returns the message of a bundle that could not be written.
+[[nodiscard]] std::optional<std::string> leave_bundle(
+    const std::filesystem::path& folder, Result& result,
+    const std::function<bool(const std::filesystem::path& bundle)>& write);
 
 /// Replaces the summary and the result, each in one step, and returns the result's path.
 std::filesystem::path write_result(const std::filesystem::path& folder, const Result& result);

@@ -9,7 +9,6 @@
 #include "base/events/event_file.hpp"
 #include "base/file.hpp"
 #include "launch/console.hpp"
-#include "launch/embedding.hpp"
 #include "launch/interruption.hpp"
 #include "launch/mps/guardian.hpp"
 #include "launch/recording.hpp"
@@ -102,15 +101,14 @@ class Supervisor {
 
   /// The peer's supervisor must go on hearing from us, however long large inputs take to write.
   void store_bundle(Result& result) {
-    const fs::path bundle = bundle_folder_in(folder_);
-    auto writing = std::async(std::launch::async, write_check_bundle, bundle, *options_, result);
+    const auto write = [&](const fs::path& bundle) {
+      write_check_bundle(bundle, *options_, result);
+      return true;
+    };
+    auto writing =
+        std::async(std::launch::async, [&] { return leave_bundle(folder_, result, write); });
     while (writing.wait_for(Seconds(0.1)) != std::future_status::ready) peer_.trade(rank_.poll({}));
-    try {
-      writing.get();
-      result.replay = replay_command(bundle, result);
-    } catch (const std::exception& error) {
-      print_error(std::string("the bundle could not be written: ") + error.what());
-    }
+    if (const auto failure = writing.get()) print_error(*failure);
   }
 
   fs::path store(Result& result) {
