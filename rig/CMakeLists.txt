@@ -27,6 +27,7 @@ lockstep_library(rig
           timeline/result_markup.cpp timeline/round_join.cpp timeline/run_report.cpp
           timeline/spread.cpp timeline/tables.cpp timeline/terminal.cpp timeline/throughput.cpp
           timeline/timeline.cpp timeline/trace_file.cpp timeline/wording.cpp
+          bench/csv_reader.cpp
           bench/bench_files.cpp bench/carousel.cpp bench/contestant.cpp bench/fitness.cpp
           bench/ladder.cpp bench/measurement.cpp bench/speed_change.cpp bench/step.cpp ${build_info}
   WITH_CUDA faults/loud_calls.cpp rounds/feed_gpu.cu

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 
 #include "base/escape.hpp"
 #include "base/line_file.hpp"
 #include "base/number.hpp"
+#include "rig/bench/csv_reader.hpp"
 
 namespace lockstep {
 namespace {
@@ -15,42 +17,20 @@ namespace {
 constexpr std::string_view kBenchLine =
     "{:<10}{:>6}{:>6}{:>10}{:>10}{:>10}{:>8}{:>8}{:>10}{:>10}\n";
 
-/// No field of ours has a comma, but a spreadsheet may have put quotes around it.
-std::vector<std::string_view> fields_of_row(std::string_view line) {
-  std::vector<std::string_view> fields;
-  for (std::size_t start = 0; start <= line.size();) {
-    std::string_view field = line.substr(start, line.find(',', start) - start);
-    start += field.size() + 1;
-    field.remove_prefix(std::min(field.find_first_not_of("\" "), field.size()));
-    fields.push_back(field.substr(0, field.find_last_not_of("\" ") + 1));
-  }
-  return fields;
-}
-
-void take_row(const std::vector<std::string_view>& columns,
-              const std::vector<std::string_view>& fields, std::vector<Measurement>& measurements) {
-  if (fields.size() != columns.size())
-    throw UsageError(fmt::format("it has {} fields, not {}", fields.size(), columns.size()));
-  const auto text = [&](std::string_view column) {
-    const auto found = std::ranges::find(columns, column);
-    if (found == columns.end()) throw UsageError(fmt::format("there is no column {}", column));
-    return fields[found - columns.begin()];
-  };
+void take_row(CsvReader& table, std::vector<Measurement>& measurements) {
   const auto count = [&](std::string_view column) {
-    return parse_number(text(column), 0, std::numeric_limits<int>::max(), column);
+    return parse_number(table.text(column), 0, std::numeric_limits<int>::max(), column);
   };
-  const Measurement row{escape_terminal(text("step")),
+  const Measurement row{escape_terminal(table.text("step")),
                         {count("batch"), count("depth")},
                         count("vocab"),
-                        escape_terminal(text("workload"))};
+                        escape_terminal(table.text("workload"))};
   auto found = std::ranges::find(measurements, row.name(), &Measurement::name);
   if (found == measurements.end()) found = measurements.insert(found, row);
   if (count("rep") != std::ssize(found->repetitions)) {
     throw UsageError(fmt::format("rep {} of {} was due", found->repetitions.size(), row.name()));
   }
-  const auto time = [&](std::string_view column) {
-    return parse_number(text(column), 1e-6, 1e12, column);
-  };
+  const auto time = [&](std::string_view column) { return table.real(column, 1e-6, 1e12); };
   found->repetitions.push_back(
       {.microseconds = time("us_per_round"), .floor_microseconds = time("floor_us")});
 }
@@ -90,17 +70,20 @@ std::string to_rows(const std::vector<Measurement>& measurements) {
 
 std::vector<Measurement> from_rows(std::string_view text) {
   std::vector<Measurement> measurements;
-  std::vector<std::string_view> columns;
+  std::optional<CsvReader> table;
   for_each_line(text, [&](std::string_view line) {
-    if (columns.empty()) return void(columns = fields_of_row(line));
+    if (CsvReader::is_blank(line)) return;
+    if (!table) return void(table.emplace(line));
     try {
-      take_row(columns, fields_of_row(line), measurements);
+      table->take(line);
+      take_row(*table, measurements);
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("line {}: {}", std::count(text.data(), line.data(), '\n') + 1,
                                    escape_terminal(error.what())));
     }
   });
-  if (measurements.empty()) throw UsageError("it has no line after its heading");
+  if (!table || measurements.empty()) throw UsageError("it has no line after its heading");
+  table->require_certain_decimals();
   return measurements;
 }
 

@@ -30,7 +30,7 @@ double median_of(std::vector<double> values);
 
 /// The text of rows.csv.
 std::string to_rows(const std::vector<Measurement>& measurements);
-/// Throws UsageError, naming the line.
+/// Also as a spreadsheet saves it. Throws UsageError, naming the line or the value.
 std::vector<Measurement> from_rows(std::string_view text);
 
 /// For a person: the heading, and a line for the last of the measurements.

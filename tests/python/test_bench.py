@@ -113,6 +113,14 @@ def test_compare_gates_on_a_stored_run():
     assert "2 the same" in run(*compare, "new", "--threshold=15").out
 
 
+@pytest.mark.parametrize("separator", [";", "\t"], ids=["semicolons", "tabs"])
+def test_compare_reads_rows_with_decimal_commas(separator):
+    shutil.copytree(SAMPLE, "new")
+    text = (SAMPLE / "rows.csv").read_text()
+    Path("new/rows.csv").write_text(text.replace(",", separator).replace(".", ","))
+    assert run(NATIVE, "compare", SAMPLE, "new").out == run(NATIVE, "compare", SAMPLE, SAMPLE).out
+
+
 @pytest.mark.parametrize(
     ("file", "old", "new", "words"),
     [
