@@ -28,12 +28,14 @@ endfunction()
 # One process, no GPU.
 lockstep_test_program(unit_tests
   base/escape_test.cpp base/events_test.cpp base/safetensors_test.cpp base/tensor_test.cpp
+  base/versions_test.cpp
   checks/draw_test_test.cpp checks/judge_test.cpp checks/lenient_test.cpp
   checks/live_probe_test.cpp checks/oracle_test.cpp checks/probe_test.cpp
   kernels/exchange_test.cpp kernels/host_selector_test.cpp kernels/interleaving_test.cpp
   kernels/jitter_test.cpp
   ranks/trace_test.cpp ranks/word_stream_test.cpp
   rig/baseline_test.cpp rig/input_file_test.cpp rig/junit_test.cpp rig/matrix_test.cpp
+  rig/measurement_test.cpp
   rig/placement_test.cpp rig/result_test.cpp rig/speed_change_test.cpp rig/supported_test.cpp
   launch/command_line_test.cpp launch/config_file_test.cpp launch/install_test.cpp
   launch/watchdog_test.cpp)
