@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/escape.hpp"
+#include "lockstep/drafter.h"
 
 namespace lockstep {
 
@@ -19,6 +20,13 @@ bool is_known_schema(std::string_view found, std::string_view name, int newest,
   throw UsageError(fmt::format("{}{}{}{} needs a newer Lockstep; this one reads up to version {}",
                                escape_terminal(file), file.empty() ? "" : ": ", name, version,
                                newest));
+}
+
+void require_known_abi(std::uint32_t version) {
+  if (version >= 1 && version <= LOCKSTEP_ABI_VERSION) return;
+  throw UsageError(fmt::format(
+      "its ABI version is {}, and this Lockstep has {}; build against its lockstep/drafter.h",
+      version, LOCKSTEP_ABI_VERSION));
 }
 
 }  // namespace lockstep

@@ -1,7 +1,8 @@
 #pragma once
 
-// Which versions of its own formats this build understands.
+// Which versions of its own formats and C ABI this build understands.
 
+#include <cstdint>
 #include <string_view>
 
 namespace lockstep {
@@ -10,5 +11,8 @@ namespace lockstep {
 /// A later version is a UsageError, which begins with the `file` if one is given.
 [[nodiscard]] bool is_known_schema(std::string_view found, std::string_view name, int newest,
                                    std::string_view file = {});
+
+/// Throws UsageError.
+void require_known_abi(std::uint32_t version);
 
 }  // namespace lockstep

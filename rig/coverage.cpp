@@ -12,8 +12,8 @@ namespace {
 /// Why the run lacks it; empty if it doesn't.
 std::string why_lacking(const std::string& required, const Result& result) {
   if (const auto check = check_named(required)) {
-    const auto found = std::ranges::find(result.checks_skipped, *check, &SkippedCheck::check);
-    return found == result.checks_skipped.end() ? "" : "that check is skipped: " + found->reason;
+    const auto reason = result.why_skipped(*check);
+    return reason ? "that check is skipped: " + *reason : "";
   }
   if (result.gpus.empty()) {
     return "the run is on the host" + (result.why_host.empty() ? "" : ": " + result.why_host);

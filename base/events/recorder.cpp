@@ -17,6 +17,7 @@
 #include "base/events/nvtx.hpp"
 #include "base/events/quick_clock.hpp"
 #include "base/machine.hpp"
+#include "base/versions.hpp"
 #include "lockstep/events.hpp"
 
 namespace lockstep {
@@ -139,8 +140,7 @@ std::string given_or_variable(const char* given, const char* variable, const cha
 void start_recording(const lockstep_events_options* options) {
   constexpr std::size_t kLongestRunId = 1024;
   if (options == nullptr) throw UsageError("the options are NULL");
-  if (options->abi_version == 0 || options->abi_version > LOCKSTEP_ABI_VERSION)
-    throw UsageError(fmt::format("the ABI version {} is unknown", options->abi_version));
+  require_known_abi(options->abi_version);
   const EventFileOptions file{
       .folder = given_or_variable(options->folder, kEventsFolderVariable, ""),
       .stage = options->stage == nullptr || *options->stage == '\0' ? "main" : options->stage,

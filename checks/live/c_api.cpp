@@ -8,6 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/table.hpp"
+#include "base/versions.hpp"
 #include "checks/live/live_probe.hpp"
 #include "checks/live/ring_folder.hpp"
 #include "checks/probe/from_c.hpp"

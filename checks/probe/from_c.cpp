@@ -20,13 +20,6 @@ Enum enum_from_c(const Given& given, int first, int last, std::string_view what)
 
 }  // namespace
 
-void require_known_abi(std::uint32_t version) {
-  if (version >= 1 && version <= LOCKSTEP_ABI_VERSION) return;
-  throw UsageError(fmt::format(
-      "its ABI version is {}, and this Lockstep has {}; build against its lockstep/drafter.h",
-      version, LOCKSTEP_ABI_VERSION));
-}
-
 TensorSpec spec_from_c(const char* name, lockstep_dtype dtype, int axes,
                        const std::int64_t* shape) {
   if (name == nullptr || *name == '\0') throw UsageError("a tensor has no name");

@@ -31,8 +31,6 @@ lockstep_error guarded(const auto& action) noexcept {
   }
 }
 
-void require_known_abi(std::uint32_t version);
-
 TensorSpec spec_from_c(const char* name, lockstep_dtype dtype, int axes, const std::int64_t* shape);
 Watch watch_from_c(const lockstep_tensor& tensor);
 Promise promise_from_c(const lockstep_promise& promise);

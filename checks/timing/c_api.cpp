@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/events/event_file.hpp"
+#include "base/versions.hpp"
 #include "checks/probe/from_c.hpp"
 #include "checks/timing/marker.hpp"
 #include "checks/timing/round_timer.hpp"

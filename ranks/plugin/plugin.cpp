@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/sha256.hpp"
+#include "base/versions.hpp"
 #include "checks/probe/from_c.hpp"
 
 namespace lockstep {

@@ -10,6 +10,7 @@
 
 #include "base/file.hpp"
 #include "base/number.hpp"
+#include "base/versions.hpp"
 
 namespace lockstep {
 namespace {
@@ -27,14 +28,9 @@ const std::string& require_digest(const std::string& word) {
 }
 
 void read_schema(const LineWords& words) {
-  if (words.size() != 1 || !words[0].starts_with(kBaselineSchema)) {
+  if (words.size() != 1 || !is_known_schema(words[0], kBaselineSchema, kBaselineVersion)) {
     throw UsageError(fmt::format("this is no baseline; give a passed run's folder, or its {}",
                                  kBaselineFileName));
-  }
-  const int version = parse_number(std::string_view(words[0]).substr(kBaselineSchema.size()), 1,
-                                   std::numeric_limits<int>::max(), "the version");
-  if (version > kBaselineVersion) {
-    throw UsageError(fmt::format("version {} needs a newer Lockstep", version));
   }
 }
 
