@@ -52,6 +52,17 @@ float widen_half(std::uint64_t bits) {
   return (bits & 0x8000) != 0 ? -magnitude : magnitude;
 }
 
+template <class Stored, class Value>
+std::vector<Value> read_run(std::span<const std::byte> data, std::size_t first, std::size_t count) {
+  std::vector<Value> values(count);
+  for (std::size_t at = 0; at < count; ++at) {
+    Stored stored{};
+    std::memcpy(&stored, &data[(first + at) * sizeof(Stored)], sizeof(Stored));
+    values[at] = stored;
+  }
+  return values;
+}
+
 }  // namespace
 
 std::string_view name_of(DType type) { return traits(type).name; }
@@ -133,6 +144,20 @@ float TensorView::real(std::size_t index) const {
   }
 }
 
+std::vector<std::int64_t> TensorView::integers(std::size_t first, std::size_t count) const {
+  if (spec->type == DType::i32) return read_run<std::int32_t, std::int64_t>(data, first, count);
+  std::vector<std::int64_t> values(count);
+  for (std::size_t at = 0; at < count; ++at) values[at] = integer(first + at);
+  return values;
+}
+
+std::vector<float> TensorView::reals(std::size_t first, std::size_t count) const {
+  if (spec->type == DType::f32) return read_run<float, float>(data, first, count);
+  std::vector<float> values(count);
+  for (std::size_t at = 0; at < count; ++at) values[at] = real(first + at);
+  return values;
+}
+
 std::string TensorView::text(std::size_t index) const {
   if (traits(spec->type).family == Family::integer) return fmt::to_string(integer(index));
   if (!is_float(spec->type)) return fmt::to_string(bits(index));
@@ -142,7 +167,9 @@ std::string TensorView::text(std::size_t index) const {
 }
 
 std::optional<std::size_t> first_difference(const TensorView& left, const TensorView& right) {
-  if (std::ranges::equal(left.data, right.data)) return std::nullopt;
+  // The standard algorithms take bytes one by one.
+  if (left.data.empty() || std::memcmp(left.data.data(), right.data.data(), left.data.size()) == 0)
+    return std::nullopt;
   const auto differs = std::ranges::mismatch(left.data, right.data).in1;
   return static_cast<std::size_t>(differs - left.data.begin()) / size_of(left.spec->type);
 }

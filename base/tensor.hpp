@@ -50,6 +50,9 @@ struct TensorView {
   [[nodiscard]] std::int64_t integer(std::size_t index) const;
   /// Any element, converted to f32.
   [[nodiscard]] float real(std::size_t index) const;
+  /// The same for a run of elements, and quicker.
+  [[nodiscard]] std::vector<std::int64_t> integers(std::size_t first, std::size_t count) const;
+  [[nodiscard]] std::vector<float> reals(std::size_t first, std::size_t count) const;
   /// An element for a person to read. Floats whose bits differ read differently.
   [[nodiscard]] std::string text(std::size_t index) const;
 };

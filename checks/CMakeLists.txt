@@ -9,9 +9,12 @@ lockstep_library(checks
           live/live_probe.cpp live/probe_events.cpp live/probe_report.cpp live/ring_folder.cpp
           live/ring_image.cpp live/site_host.cpp
           timing/marker.cpp timing/round_timer.cpp
-  WITH_CUDA live/site_gpu.cpp probe/record_gpu.cu
+  WITH_CUDA live/site_gpu.cpp oracle/auditor_gpu.cu probe/record_gpu.cu
   WITHOUT_CUDA no_cuda.cpp
   USES lockstep::base)
+
+# An engine's probe has no use for it.
+set_source_files_properties(oracle/auditor_gpu.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION TRUE)
 
 lockstep_shared_library(probe lockstep "live/c_api.cpp;timing/c_api.cpp" lockstep::checks)
 set_target_properties(lockstep_probe PROPERTIES SOVERSION 1)

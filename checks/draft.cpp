@@ -28,13 +28,8 @@ int Draft::depth() const {
 Pick Draft::at(int row, int position) const {
   const std::size_t cell = static_cast<std::size_t>(row) * depth() + position;
   const auto support = static_cast<std::size_t>(ids_.spec->shape.back());
-  Pick pick{error_ ? error_->integer(cell) : 0, std::vector<std::int64_t>(support),
-            std::vector<float>(support), tokens_.integer(cell)};
-  for (std::size_t place = 0; place < support; ++place) {
-    pick.ids[place] = ids_.integer(cell * support + place);
-    pick.q[place] = q_.real(cell * support + place);
-  }
-  return pick;
+  return {error_ ? error_->integer(cell) : 0, ids_.integers(cell * support, support),
+          q_.reals(cell * support, support), tokens_.integer(cell)};
 }
 
 }  // namespace lockstep

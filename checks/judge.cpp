@@ -137,7 +137,8 @@ std::set<Check> checks_that_apply(const Snapshot& snapshot, const Promise& promi
 }
 
 Findings judge_round(const Oracle& oracle, const RoundInputs& inputs, std::int64_t round,
-                     const std::vector<Observation>& observations) {
+                     const std::vector<Observation>& observations,
+                     const Consultation& consultation) {
   const Promise& promise = oracle.promise();
   std::optional<Answer> answer;
   Findings all;
@@ -151,10 +152,11 @@ Findings judge_round(const Oracle& oracle, const RoundInputs& inputs, std::int64
         first && promise.level != PromiseLevel::agree) {
       const std::array drafts{*first, *Draft::in(observation.pair[1])};
       add(findings, check_valid(drafts, inputs, oracle.vocab_size(), promise));
-      if (promise.level == PromiseLevel::exact) {
-        if (!answer) answer = oracle.answer(inputs);
+      const bool consults = consultation.is_due || !findings.empty();
+      if (consults && promise.level == PromiseLevel::exact) {
+        if (!answer) answer = oracle.answer(inputs, consultation.claims);
         consult_oracle({oracle, inputs, *answer, drafts, observation.split}, observation, findings);
-      } else {
+      } else if (consults) {
         consult_lenient_oracle(oracle, inputs, drafts, observation.split, findings);
       }
     }

@@ -29,10 +29,17 @@ const Observation* baseline_for(const std::vector<Observation>& observations, st
 /// The checks of one round that need no inputs.
 Findings judge_roles(const SnapshotPair& pair);
 
+/// How the oracle takes part in one round.
+struct Consultation {
+  bool is_due = true;  ///< If not, it is asked only when another check has failed.
+  std::span<const ClaimedSupport> claims;
+};
+
 /// Runs every check that needs no other round, and lets the oracle say whose fault each finding
 /// is. The observations are the variants of one round. `valid` and `oracle` apply only above
 /// `agree`, where the snapshots hold a Draft.
 Findings judge_round(const Oracle& oracle, const RoundInputs& inputs, std::int64_t round,
-                     const std::vector<Observation>& observations);
+                     const std::vector<Observation>& observations,
+                     const Consultation& consultation = {});
 
 }  // namespace lockstep

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 namespace lockstep {
@@ -17,12 +18,14 @@ Finding flaw(std::string tensor, std::string expected, std::string actual, std::
           .actual = std::move(actual)};
 }
 
-std::optional<Finding> check_ids(std::vector<std::int64_t> ids, int vocab_size) {
-  for (const std::int64_t id : ids) {
+std::optional<Finding> check_ids(const std::vector<std::int64_t>& given, int vocab_size) {
+  for (const std::int64_t id : given) {
     if (id >= 0 && id < vocab_size) continue;
     return flaw("ids", fmt::format("0 to {}", vocab_size - 1), fmt::to_string(id),
                 fmt::format("the id {} is outside the vocabulary of {}", id, vocab_size));
   }
+  if (std::ranges::adjacent_find(given, std::greater_equal()) == given.end()) return std::nullopt;
+  std::vector ids = given;
   std::ranges::sort(ids);
   const auto repeated = std::ranges::adjacent_find(ids);
   if (repeated == ids.end()) return std::nullopt;

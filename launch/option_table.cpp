@@ -155,6 +155,11 @@ std::span<const OptionInfo> all_options() {
       {kHow, "--drain-every", "N",
        "Rounds that run back to back before they are checked (default: 256)",
        [](Given given, RunOptions& options) { options.drain_every = number(given, 1, 1'000'000); }},
+      {kHow, "--oracle-every", "N",
+       "The oracle takes every Nth round, and any that fails a check; 0: only those (default: 1)",
+       [](Given given, RunOptions& options) { options.oracle_every = number(given, 0); }},
+      {kHow, "--host-oracle", "", "Leave all of the oracle's work to the CPU, also in a GPU run",
+       [](Given, RunOptions& options) { options.oracle_on_gpu = false; }},
       {kHow, "--start-epoch", "N", "A new selector's epoch, to test a wrap (default: 1)",
        [](Given given, RunOptions& options) {
          options.start_epoch = number<std::uint64_t>(given, 0);

@@ -51,13 +51,11 @@ ExitCode run(std::span<char* const> arguments, const Command& command) {
   const CommandInfo* asked = invocation.command;
   const bool is_check = asked == nullptr || asked->run_on_rank == nullptr;
   RunOptions options = invocation.options;
-  if (!is_check) {
-    options.events = false;
-    options.workloads = {"flat"};  // It makes its own cases, so the session's should cost nothing.
-  }
+  if (!is_check) options.events = false;
   const RankMain main = [&](SupervisorLine& supervisor) {
     if (invocation.error) throw Error(*invocation.error);
-    return run_session(*job, options, supervisor, is_check ? command : asked->run_on_rank);
+    return run_session(*job, options, supervisor, is_check ? command : asked->run_on_rank,
+                       is_check ? Cases::from_options : Cases::commands_own);
   };
   return supervise(*job, options, is_check ? std::span<const std::string_view>() : asked->own_files,
                    main);

@@ -60,7 +60,7 @@ Claims claims_of_drafter(const RunOptions& options, Pulse& pulse) {
 }  // namespace
 
 Result run_session(const Job& job, const RunOptions& options, SupervisorLine& supervisor,
-                   const Command& command) {
+                   const Command& command, Cases cases) {
   Result result;
   if (options.mps == MpsUse::off) avoid_mps();
   const std::int64_t began = unix_nanoseconds();
@@ -69,7 +69,8 @@ Result run_session(const Job& job, const RunOptions& options, SupervisorLine& su
   result.drafter = drafter;
   const GpuCensus census = may_use_gpu(options, drafter) ? take_gpu_census() : GpuCensus{};
   supervisor.pulse().beat();
-  const Matrix matrix = make_matrix(options, drafter);
+  const Matrix matrix =
+      cases == Cases::from_options ? make_matrix(options, drafter) : Matrix{.drafter = drafter};
   const Terms terms = terms_of(options, matrix);
   supervisor.await_peer();
   {

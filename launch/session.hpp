@@ -25,9 +25,12 @@ struct Session {
 /// What a command does on each rank. It fills in the result's cases and findings.
 using Command = std::function<void(const Session&)>;
 
+/// Whether the session makes the cases that the options ask for, or leaves its matrix without any.
+enum class Cases { from_options, commands_own };
+
 /// A rank's whole life: it reads the inputs, joins its peer, checks that they agree, finds a
 /// place to run, runs the command, and takes everything down again.
 Result run_session(const Job& job, const RunOptions& options, SupervisorLine& supervisor,
-                   const Command& command);
+                   const Command& command, Cases cases = Cases::from_options);
 
 }  // namespace lockstep

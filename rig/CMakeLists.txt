@@ -18,7 +18,7 @@ lockstep_library(rig
           report/junit.cpp report/result.cpp report/result_json.cpp report/saved_outputs.cpp
           report/summary.cpp report/text.cpp
           rounds/case_run.cpp rounds/feed.cpp rounds/feed_host.cpp rounds/instruments.cpp
-          rounds/kernel_events.cpp rounds/noise_job.cpp rounds/variant.cpp
+          rounds/kernel_events.cpp rounds/noise_job.cpp rounds/referee.cpp rounds/variant.cpp
           workloads/input_file.cpp workloads/matrix.cpp workloads/supported.cpp
           workloads/synthetic.cpp workloads/workload.cpp
           timeline/chart.cpp timeline/event_log.cpp timeline/event_reader.cpp timeline/focus.cpp
@@ -29,8 +29,9 @@ lockstep_library(rig
           timeline/timeline.cpp timeline/trace_file.cpp timeline/wording.cpp
           bench/csv_reader.cpp
           bench/bench_files.cpp bench/carousel.cpp bench/contestant.cpp bench/fitness.cpp
-          bench/ladder.cpp bench/measurement.cpp bench/speed_change.cpp bench/step.cpp ${build_info}
-  WITH_CUDA faults/loud_calls.cpp rounds/feed_gpu.cu
+          bench/ladder.cpp bench/measurement.cpp bench/soak.cpp bench/speed_change.cpp bench/step.cpp
+          ${build_info}
+  WITH_CUDA faults/loud_calls.cpp rounds/feed_gpu.cu rounds/made_up_gpu.cu
   WITHOUT_CUDA no_cuda.cpp
   USES lockstep::ranks)
 target_compile_definitions(lockstep_rig PUBLIC LOCKSTEP_VERSION="${PROJECT_VERSION}")

@@ -68,6 +68,7 @@ Terms terms_of(const RunOptions& options, const Matrix& matrix) {
        options.jitter_of(0).is_on ? "seed " + text_of(options.jitter_of(0).seed) : "absent"},
       {"--seed", text_of(options.seed)},
       {"--drain-every", text_of(options.drain_every)},
+      {"--oracle-every", text_of(options.oracle_every)},
       {"--start-epoch", text_of(options.start_epoch)},
       {"--inject", options.fault ? options.fault->to_text() : "absent"},
       {"--timeout", text_of(options.timeout.count())},

@@ -86,7 +86,7 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
   if (const Jitter& jitter = setting.saboteur.jitter(); jitter.is_on) {
     result_->notes.push_back(fmt::format("the ranks are jittered, with the seed {}", jitter.seed));
   }
-  note_gaps(*matrix_, *result_);
+  note_gaps(*options_, *matrix_, *result_);
   enforce_requirements(*options_, *result_);
   listener_->run_began(*result_);
 
@@ -104,6 +104,7 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
   const events::Phase teardown("teardown", "run", {{"of", "links"}});
   setting.saboteur.before_teardown();
   links.clear();
+  referee_.reset();
   if (const std::string gap = variety_.gap(); !gap.empty() && !options_->drafter.empty())
     result_->not_checked.push_back(gap);
   if (options_->fault && result_->findings.empty()) {
@@ -126,7 +127,7 @@ bool CheckRun::links_work(const Setting& setting) {
 bool CheckRun::run_case(const Setting& setting, const Case& of, CaseResult& outcome) {
   const auto start = Clock::now();
   setting.pair.pulse().enter(Phase::prepare);
-  CaseRun run(setting, of, oracle_for(of));
+  CaseRun run(setting, of, referee_for(setting, of));
   outcome.variants = run.variant_names();
   if (std::cmp_less(run.window_rounds(),
                     std::min<std::int64_t>(options_->drain_every, of.rounds))) {
@@ -148,6 +149,7 @@ bool CheckRun::run_case(const Setting& setting, const Case& of, CaseResult& outc
     return !options_->duration || run.rounds_run() == 0 ||
            setting.pair.both(since(start) < *options_->duration / matrix_->cases.size());
   };
+  listener_->case_began();
   // A saved file has every round. Otherwise the first bad window tells all there is to know.
   while (run.can_go_on() && (run.findings().empty() || !options_->save.empty()) && has_time()) {
     run.run_window([this, &signer](const SnapshotPair& pair) {
@@ -183,13 +185,11 @@ bool CheckRun::run_case(const Setting& setting, const Case& of, CaseResult& outc
   return run.links_are_sound();
 }
 
-const Oracle& CheckRun::oracle_for(const Case& of) {
-  if (!oracle_ || oracle_weights_ != of.markov.get() || oracle_->vocab_size() != of.vocab_size) {
-    oracle_.emplace(OracleModel{of.vocab_size, of.markov->rank, of.markov->in, of.markov->out},
-                    matrix_->drafter.promise);
-    oracle_weights_ = of.markov.get();
+Referee& CheckRun::referee_for(const Setting& setting, const Case& of) {
+  if (!referee_ || !referee_->suits(of)) {
+    referee_.emplace(*options_, setting.pair, setting.backend, of, matrix_->drafter.promise);
   }
-  return *oracle_;
+  return *referee_;
 }
 
 }  // namespace lockstep

@@ -4,13 +4,13 @@
 #include <memory>
 #include <optional>
 
-#include "checks/oracle/oracle.hpp"
 #include "checks/variety.hpp"
 #include "ranks/drafter.hpp"
 #include "rig/bundle/round_state.hpp"
 #include "rig/options.hpp"
 #include "rig/report/result.hpp"
 #include "rig/report/saved_outputs.hpp"
+#include "rig/rounds/referee.hpp"
 #include "rig/rounds/setting.hpp"
 #include "rig/workloads/matrix.hpp"
 
@@ -26,6 +26,8 @@ class RunListener {
 
   /// The setting and the notes are known.
   virtual void run_began(const Result& /*result*/) {}
+  /// Its first window comes next.
+  virtual void case_began() {}
   virtual void window_checked(const Result& /*result*/, const CaseResult& /*running*/) {}
   virtual void first_failure(const std::vector<RoundState>& /*around*/) {}
   virtual void case_ended(const Result& /*result*/, const CaseResult& /*ended*/) {}
@@ -48,7 +50,7 @@ class CheckRun {
   [[nodiscard]] bool links_work(const Setting& setting);
   /// False if no further case can run.
   [[nodiscard]] bool run_case(const Setting& setting, const Case& of, CaseResult& outcome);
-  const Oracle& oracle_for(const Case& of);
+  Referee& referee_for(const Setting& setting, const Case& of);
 
   const RunOptions* options_;
   const Matrix* matrix_;
@@ -57,9 +59,7 @@ class CheckRun {
   std::optional<SavedOutputs> saved_;
   Baseline signatures_;
   Variety variety_;
-  /// It is kept while the weights stay the same, since it remembers bias rows.
-  std::optional<Oracle> oracle_;
-  const MarkovWeights* oracle_weights_ = nullptr;
+  std::optional<Referee> referee_;
 };
 
 }  // namespace lockstep

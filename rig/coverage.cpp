@@ -24,12 +24,17 @@ std::string why_lacking(const std::string& required, const Result& result) {
 
 }  // namespace
 
-void note_gaps(const Matrix& matrix, Result& result) {
+void note_gaps(const RunOptions& options, const Matrix& matrix, Result& result) {
   const Promise& promise = matrix.drafter.promise;
   if (promise.level == PromiseLevel::agree) {
     for (const Check check : {Check::valid, Check::oracle}) {
       result.mark_skipped(check, "the drafter promises only that its ranks agree");
     }
+  } else if (options.oracle_every == 0) {
+    result.mark_skipped(Check::oracle, "--oracle-every 0 was given");
+  } else if (options.oracle_every > 1) {
+    result.not_checked.push_back(fmt::format("oracle in {} of every {} rounds (--oracle-every)",
+                                             options.oracle_every - 1, options.oracle_every));
   }
   const auto has_one_variant = [&](const Case& one) {
     const std::size_t splits = promise.level == PromiseLevel::exact ? one.splits.size() : 1;

@@ -7,7 +7,7 @@
 namespace lockstep {
 
 /// Writes into the result what a run in its setting can't check, and why it may be slow.
-void note_gaps(const Matrix& matrix, Result& result);
+void note_gaps(const RunOptions& options, const Matrix& matrix, Result& result);
 /// The part of that which follows from where the ranks ran.
 void note_gaps_of_place(Result& result);
 

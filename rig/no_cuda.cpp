@@ -5,10 +5,14 @@
 
 #include "rig/faults/loud_calls.hpp"
 #include "rig/rounds/feed_job.hpp"
+#include "rig/rounds/made_up_gpu.hpp"
 
 namespace lockstep {
 
 Feeder gpu_feeder() { throw std::logic_error("this build has no CUDA"); }
+Auditor::MakeLogits made_up_logits_on_gpu(Device& /*device*/, const LogitRecipe& /*recipe*/) {
+  throw std::logic_error("this build has no CUDA");
+}
 Work work_on_stray_stream(int /*ordinal*/) { throw std::logic_error("this build has no CUDA"); }
 void synchronise_stream(const Device& /*device*/) {
   throw std::logic_error("this build has no CUDA");

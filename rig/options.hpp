@@ -83,6 +83,8 @@ struct RunOptions {
   std::filesystem::path input;
 
   int drain_every = 256;
+  int oracle_every = 1;  ///< 0 for never.
+  bool oracle_on_gpu = true;
   std::uint64_t start_epoch = 1;
   std::optional<Fault> fault;
   std::optional<bool> jitter;

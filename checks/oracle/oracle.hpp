@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "checks/oracle/auditor.hpp"
 #include "checks/oracle/rules.hpp"
 #include "checks/oracle/scorer.hpp"
 
@@ -24,19 +25,27 @@ class Oracle {
   explicit Oracle(const OracleModel& model, const Promise& promise = {})
       : vocab_size_(model.vocab_size), promise_(promise), scorer_(model) {}
 
-  [[nodiscard]] Answer answer(const RoundInputs& inputs) const;
+  /// `claims` are of this round, by row and position. One that is proven, and follows the token
+  /// that the oracle chose itself, spares it the scoring. They never change the answer.
+  [[nodiscard]] Answer answer(const RoundInputs& inputs,
+                              std::span<const ClaimedSupport> claims = {}) const;
 
   [[nodiscard]] int vocab_size() const { return vocab_size_; }
   [[nodiscard]] const Promise& promise() const { return promise_; }
   [[nodiscard]] const Scorer& scorer() const { return scorer_; }
 
  private:
-  [[nodiscard]] RowAnswer answer_row(const RoundInputs& inputs, int row) const;
+  [[nodiscard]] RowAnswer answer_row(const RoundInputs& inputs, int row,
+                                     std::span<const ClaimedSupport> claims) const;
 
   int vocab_size_;
   Promise promise_;
   Scorer scorer_;
 };
+
+/// What a snapshot reports at each live position, as far as an Auditor can take it.
+std::vector<ClaimedSupport> claims_in(const Snapshot& snapshot, const Oracle& oracle,
+                                      const RoundInputs& inputs, std::int64_t round);
 
 /// What a rank must output at a position, whether the row is healthy, sticky or padding.
 Pick expected_pick(const Answer& answer, int row, int position, bool was_sticky,

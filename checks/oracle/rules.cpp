@@ -19,7 +19,7 @@ std::uint64_t weight(float best, float score, float temperature) {
   const float scale = std::bit_cast<float>(0x3FB8AA3BU) / temperature;
   const float y = (best - score) * scale;
   if (!(y < 32)) return 0;
-  const auto fixed = static_cast<std::uint64_t>(std::floor(std::ldexp(double{y}, 24)));
+  const auto fixed = static_cast<std::uint64_t>(std::floor(double{y} * kAllTickets));
   const std::uint64_t f = fixed % kAllTickets;
   std::uint64_t p = kCoefficients[9];
   for (int k = 8; k >= 0; --k) p = kCoefficients.at(k) - ((p * f) >> 24);
@@ -70,6 +70,7 @@ std::vector<std::int64_t> best_ids(std::span<const float> scores, int first, int
                                    std::size_t count) {
   // An insertion sort. Ids arrive in ascending order, so a newcomer goes behind its equals.
   std::vector<std::int64_t> best;
+  best.reserve(count);
   for (int id = first; id < end; ++id) {
     if (best.size() == count) {
       if (scores[id] <= scores[best.back()]) continue;
@@ -99,6 +100,7 @@ Pick pick_from(std::span<const float> scores, float temperature, double draw,
   }
 
   std::vector<std::uint64_t> tickets;
+  tickets.reserve(pick.ids.size());
   for (const std::int64_t id : pick.ids) {
     tickets.push_back(weight(scores[best], scores[id], temperature));
   }

@@ -16,7 +16,26 @@ std::size_t parts_of_floor(std::size_t bytes, BackendKind backend) {
   return std::clamp<std::size_t>(kBeyondAnyCache / (bytes + 1), 1, Carousel::seats_on(backend));
 }
 
+Repetition faults_so_far() {
+  rusage usage{};
+  ::getrusage(RUSAGE_SELF, &usage);
+  return {.minor_faults = usage.ru_minflt, .major_faults = usage.ru_majflt};
+}
+
 }  // namespace
+
+RepetitionTimer::RepetitionTimer() : faults_before_(faults_so_far()), start_(Clock::now()) {}
+
+Repetition RepetitionTimer::stop(const Pair& pair, std::int64_t rounds) const {
+  const Seconds time = since(start_);
+  const Repetition faults = faults_so_far();
+  const Repetition mine{time.count() * 1e6 / static_cast<double>(rounds),
+                        faults.minor_faults - faults_before_.minor_faults,
+                        faults.major_faults - faults_before_.major_faults};
+  const Repetition theirs = pair.swap_value(mine);
+  return {std::max(mine.microseconds, theirs.microseconds), mine.minor_faults + theirs.minor_faults,
+          mine.major_faults + theirs.major_faults};
+}
 
 Seconds Carousel::run_once(const Work& work, Phase phase) const {
   pair_->pulse().enter(phase);
@@ -42,23 +61,27 @@ std::int64_t Carousel::rounds_within(Seconds time) const {
 
 Repetition Carousel::time(std::int64_t rounds) const {
   Pulse& pulse = pair_->pulse();
-  rusage before{};
-  rusage after{};
-  ::getrusage(RUSAGE_SELF, &before);
-  const Seconds time = run_once(
+  RepetitionTimer timer;
+  run_once(
       [&] {
+        timer = {};
         for (std::int64_t round = 0; round < rounds && !pulse.aborted(); ++round) {
           pulse.beat();
           rounds_[round % rounds_.size()]();
         }
       },
       Phase::submit);
-  ::getrusage(RUSAGE_SELF, &after);
-  const Repetition mine{time.count() * 1e6 / static_cast<double>(rounds),
-                        after.ru_minflt - before.ru_minflt, after.ru_majflt - before.ru_majflt};
-  const Repetition theirs = pair_->swap_value(mine);
-  return {std::max(mine.microseconds, theirs.microseconds), mine.minor_faults + theirs.minor_faults,
-          mine.major_faults + theirs.major_faults};
+  return timer.stop(*pair_, rounds);
+}
+
+std::size_t bytes_to_read(const Case& of, const Shard& shard) {
+  const MarkovWeights& markov = *of.markov;
+  const Shape shape = of.shapes.front();
+  const std::size_t bias_rows = markov.rank == 0 ? 0
+                                : markov.frequent.empty()
+                                    ? std::size_t{1} * shape.depth * markov.rank
+                                    : shape.cells();
+  return (shape.cells() + bias_rows) * shard.width * sizeof(Bf16);
 }
 
 Floor::Floor(const Pair& pair, Backend& backend, std::size_t bytes)

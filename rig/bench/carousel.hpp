@@ -5,6 +5,7 @@
 
 #include "ranks/backend.hpp"
 #include "rig/options.hpp"
+#include "rig/workloads/case.hpp"
 
 namespace lockstep {
 
@@ -14,6 +15,18 @@ struct Repetition {
   std::int64_t minor_faults = 0;
   std::int64_t major_faults = 0;
   double floor_microseconds = 0;  ///< Just after it.
+};
+
+/// It starts when it is made.
+class RepetitionTimer {
+ public:
+  RepetitionTimer();
+  /// Both ranks call it together.
+  [[nodiscard]] Repetition stop(const Pair& pair, std::int64_t rounds) const;
+
+ private:
+  Repetition faults_before_;
+  Clock::time_point start_;
 };
 
 /// Rounds that are replayed in turn, each on inputs of its own, so that none stays in a cache that
@@ -42,6 +55,9 @@ class Carousel {
   std::vector<Work> rounds_;
   Seconds quickest_{1e9};
 };
+
+/// What a rank can't select without reading, in a round.
+std::size_t bytes_to_read(const Case& of, const Shard& shard);
 
 /// Rounds in which each rank only reads so many bytes, in one launch. No selector can be faster,
 /// and no change to one can move it, so it also shows how the machine was doing.

@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "base/parallel.hpp"
-#include "checks/judge.hpp"
 #include "checks/probe/probe.hpp"
+#include "rig/rounds/referee.hpp"
+#include "rig/rounds/variant.hpp"
 
 namespace lockstep {
 
@@ -14,7 +14,7 @@ Contestant::Contestant(const Entry& entry)
       shard_(shard_of(entry.pair.rank(),
                       entry.make == nullptr ? entry.of.vocab_size : entry.of.splits.front(),
                       entry.of.vocab_size)),
-      carousel_(std::make_unique<Carousel>(entry.pair, entry.backend)) {
+      carousel_(entry.pair, entry.backend) {
   for (int round = 0; round < Carousel::seats_on(entry.backend.kind()); ++round) {
     entry.pair.pulse().enter(Phase::prepare);
     entry.make == nullptr ? seat_unfused(round) : seat_drafter(round);
@@ -22,9 +22,8 @@ Contestant::Contestant(const Entry& entry)
 }
 
 Feed& Contestant::add_feed() {
-  const Feeder feeder = entry_.backend.kind() == BackendKind::cuda ? gpu_feeder() : host_feeder();
-  return feeds_.emplace_back(entry_.backend.device(), feeder, entry_.of, shard_.first,
-                             shard_.first + shard_.width, 1);
+  return feeds_.emplace_back(entry_.backend.device(), feeder_for(entry_.backend.kind()), entry_.of,
+                             shard_.first, shard_.first + shard_.width, 1);
 }
 
 void Contestant::fill_feed(std::int64_t round) {
@@ -36,34 +35,20 @@ void Contestant::fill_feed(std::int64_t round) {
 }
 
 void Contestant::seat_drafter(std::int64_t round) {
-  const RunOptions& options = entry_.options;
   const bool captured = entry_.mode == Mode::graph;
   Feed& feed = add_feed();
   {
     const InFlight flight(entry_.pair.pulse());
-    drafters_.push_back((*entry_.make)({.rank = entry_.pair.rank(),
-                                        .backend = entry_.backend,
-                                        .link = *entry_.link,
-                                        .shard = shard_,
-                                        .markov = entry_.of.markov,
-                                        .largest = shape_,
-                                        .inputs = feed.inputs(),
-                                        .first_epoch = options.start_epoch,
-                                        .patience = options.patience(),
-                                        .pair = &entry_.pair,
-                                        .columns = entry_.of.columns,
-                                        .captured = captured,
-                                        .draws = feed.draws(),
-                                        .add_input = [&feed, &options](const OwnInput& input) {
-                                          return feed.add_input(input, options.seed);
-                                        }}));
+    drafters_.push_back(
+        (*entry_.make)(context_for(entry_.options, entry_.pair, entry_.backend, entry_.of,
+                                   {entry_.of.splits.front(), entry_.link, entry_.mode}, feed)));
     drafters_.back()->prepare(shape_);
     fill_feed(round);
   }
   Drafter& drafter = *drafters_.back();
   layouts_.emplace_back(drafter.tensors(shape_));
   const Work draft = [this, &drafter] { drafter.enqueue(shape_); };
-  carousel_->run_once(draft, Phase::prepare);
+  carousel_.run_once(draft, Phase::prepare);
   seat(draft, captured ? drafter.own_graph(shape_) : Work());
   entry_.pair.barrier();  // The peer may be writing to this rank until it has drained.
   drafter.reset();
@@ -85,29 +70,20 @@ void Contestant::seat_unfused(std::int64_t round) {
                          {{"q", DType::f32, supports}, Role::match, outputs.q},
                          {{"tokens", DType::i32, cells}, Role::match, outputs.tokens},
                          {{"error", DType::i32, cells}, Role::zero, outputs.error}});
-  carousel_->run_once(select, Phase::prepare);
+  carousel_.run_once(select, Phase::prepare);
   seat(select, shard_.width > 0 ? Work() : select);
 }
 
 void Contestant::seat(const Work& round, const Work& own_graph) {
   const bool captured = entry_.mode == Mode::graph;
-  carousel_->add(own_graph ? own_graph : captured ? entry_.backend.capture(round) : round);
+  carousel_.add(own_graph ? own_graph : captured ? entry_.backend.capture(round) : round);
 }
 
-std::size_t Contestant::bytes_to_read() const {
-  const MarkovWeights& markov = *entry_.of.markov;
-  const std::size_t bias_rows = markov.rank == 0 ? 0
-                                : markov.frequent.empty()
-                                    ? std::size_t{1} * shape_.depth * markov.rank
-                                    : shape_.cells();
-  return (shape_.cells() + bias_rows) * shard_.width * sizeof(Bf16);
-}
-
-Findings Contestant::judge(const Oracle& oracle, std::set<Check>& checks_run) const {
+Findings Contestant::judge(const Promise& promise, std::set<Check>& checks_run) const {
   const Pair& pair = entry_.pair;
   std::vector<std::array<std::vector<std::byte>, 2>> slots(layouts_.size());
   for (std::size_t round = 0; round < slots.size(); ++round) {
-    carousel_->run_once(carousel_->rounds()[round], Phase::submit);
+    carousel_.run_once(carousel_.rounds()[round], Phase::submit);
     auto& mine = slots[round].at(pair.rank());
     mine.resize(layouts_[round].bytes());
     if (shard_.width > 0) download_slot(entry_.backend.device(), layouts_[round], mine);
@@ -118,22 +94,16 @@ Findings Contestant::judge(const Oracle& oracle, std::set<Check>& checks_run) co
   }
 
   pair.pulse().enter(Phase::check);
-  const auto snapshots = [&](std::size_t round) {
-    return SnapshotPair{{{&layouts_[round], slots[round][0]}, {&layouts_[round], slots[round][1]}}};
-  };
-  std::vector<Findings> by_round(slots.size());
-  for_each_index(slots.size(), usable_cores() / 2 + 1, [&](std::size_t index) {
-    const auto round = static_cast<std::int64_t>(index);
-    if (round % 2 != pair.rank()) return;
-    const int split = entry_.make == nullptr ? 0 : entry_.of.splits.front();
-    by_round[index] =
-        judge_round(oracle, entry_.of.inputs(round), round, {{"", split, snapshots(index)}});
-    pair.pulse().beat();
-  });
-  checks_run.merge(checks_that_apply(snapshots(0)[0], oracle.promise()));
+  Referee::Rounds rounds;
+  for (std::size_t round = 0; round < slots.size(); ++round) {
+    const SnapshotPair snapshots{
+        {{&layouts_[round], slots[round][0]}, {&layouts_[round], slots[round][1]}}};
+    rounds.push_back({{"", entry_.make == nullptr ? 0 : entry_.of.splits.front(), snapshots}});
+  }
+  checks_run.merge(checks_that_apply(rounds[0][0].pair[0], promise));
   checks_run.erase(Check::advance);  // It needs one round after another.
-  Findings findings;
-  for (const Findings& some : by_round) keep_earliest(findings, some);
+  Findings findings =
+      Referee(entry_.options, pair, entry_.backend, entry_.of, promise).judge(entry_.of, 0, rounds);
   keep_earliest(findings, findings_from_json(pair.swap_text(to_json(findings))));
   return findings;
 }

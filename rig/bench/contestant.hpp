@@ -6,9 +6,8 @@
 #include <vector>
 
 #include "checks/finding.hpp"
-#include "checks/oracle/oracle.hpp"
 #include "checks/probe/snapshot.hpp"
-#include "ranks/claims.hpp"
+#include "checks/promise.hpp"
 #include "ranks/drafter.hpp"
 #include "rig/bench/carousel.hpp"
 #include "rig/rounds/feed.hpp"
@@ -24,7 +23,6 @@ class Contestant {
     const Pair& pair;
     Backend& backend;
     const Case& of;
-    const Claims& claims;
     Mode mode;
     Link* link;  ///< Null for the unfused baseline, as is the next.
     const DrafterFactory* make;
@@ -35,12 +33,11 @@ class Contestant {
   Contestant& operator=(const Contestant&) = delete;
   ~Contestant() = default;
 
-  [[nodiscard]] const Carousel& carousel() const { return *carousel_; }
-  /// What this rank can't select without reading, in a round.
-  [[nodiscard]] std::size_t bytes_to_read() const;
+  [[nodiscard]] const Carousel& carousel() const { return carousel_; }
+  [[nodiscard]] const Shard& shard() const { return shard_; }
 
   /// After the timing: runs each round again, on the same state, and judges it.
-  [[nodiscard]] Findings judge(const Oracle& oracle, std::set<Check>& checks_run) const;
+  [[nodiscard]] Findings judge(const Promise& promise, std::set<Check>& checks_run) const;
 
  private:
   void seat_drafter(std::int64_t round);
@@ -57,7 +54,7 @@ class Contestant {
   std::vector<std::unique_ptr<Drafter>> drafters_;
   Unfused unfused_;
   std::vector<Layout> layouts_;
-  std::unique_ptr<Carousel> carousel_;
+  Carousel carousel_;
 };
 
 }  // namespace lockstep

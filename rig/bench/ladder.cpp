@@ -6,6 +6,8 @@
 #include <deque>
 #include <set>
 
+#include "ranks/link_test.hpp"
+#include "rig/bench/soak.hpp"
 #include "rig/links.hpp"
 #include "rig/workloads/workload.hpp"
 
@@ -42,8 +44,10 @@ std::vector<Measurement> Ladder::climb(const std::vector<const StepInfo*>& steps
   const auto depths =
       options_->depths.empty() ? std::vector{kReferenceShape.depth} : options_->depths;
   for (auto first = steps.begin(); first != steps.end();) {
-    // The user's drafters come last, and share a heat.
-    const auto end = (*first)->is_users() ? steps.end() : first + 1;
+    // The user's drafters share a heat.
+    const auto end = std::find_if(first + 1, steps.end(), [first](const StepInfo* next) {
+      return !next->is_users() || !(*first)->is_users();
+    });
     for (const int batch : batches_for(**first, *options_, backend_->kind())) {
       for (const int depth : depths) {
         std::vector<Lane> lanes;
@@ -51,7 +55,8 @@ std::vector<Measurement> Ladder::climb(const std::vector<const StepInfo*>& steps
           const Entrant& entrant = entrants.at(std::max(step->runner, Runner::built_in));
           if (const auto lane = lane_for(*step, entrant, {batch, depth})) lanes.push_back(*lane);
         }
-        if (result_->findings.empty()) run_heat(lanes, listener);
+        if (!result_->findings.empty() || lanes.empty()) continue;
+        (*first)->soak ? run_soak(lanes.front(), listener) : run_heat(lanes, listener);
       }
     }
     first = end;
@@ -75,8 +80,8 @@ std::optional<Ladder::Lane> Ladder::lane_for(const StepInfo& step, const Entrant
                                                 : skipped->reason);
   }
   try {
-    const bool is_alone = step.runner == Runner::unfused;
-    return Lane{&step, &entrant, &*of, is_alone ? nullptr : &link_for(step, matrix.drafter)};
+    const bool needs_link = step.runner != Runner::unfused && !step.soak;
+    return Lane{&step, &entrant, &*of, needs_link ? &link_for(step, matrix.drafter) : nullptr};
   } catch (const MachineError& error) {
     if (!step.link || !options_->bench.steps.empty()) throw;
     return skip(error.what());
@@ -94,6 +99,9 @@ Link& Ladder::link_for(const StepInfo& step, const Claims& drafter) {
   pair_->pulse().enter(Phase::prepare);
   link = std::move(connect_links(choice, *backend_, result_->notes, drafter).front());
   result_->links.emplace_back(name_of(link->kind()));
+  if (auto finding = test_link(*pair_, *backend_, *link, options_->patience()))
+    result_->findings.push_back(*finding);
+  result_->mark_run(Check::link);
   return *link;
 }
 
@@ -105,10 +113,10 @@ void Ladder::run_heat(const std::vector<Lane>& lanes, const Listener& listener) 
   for (const Lane& lane : lanes) {
     const Mode mode = backend_->kind() == BackendKind::cuda ? lane.step->mode : Mode::eager;
     const Contestant& contestant = contestants.emplace_back(
-        Contestant::Entry{*options_, *pair_, *backend_, *lane.of, lane.entrant->matrix.drafter,
-                          mode, lane.link, lane.link == nullptr ? nullptr : &lane.entrant->make});
+        Contestant::Entry{*options_, *pair_, *backend_, *lane.of, mode, lane.link,
+                          lane.link == nullptr ? nullptr : &lane.entrant->make});
     const std::int64_t rounds = contestant.carousel().rounds_within(Seconds(0.05));
-    floors.emplace_back(*pair_, *backend_, contestant.bytes_to_read());
+    floors.emplace_back(*pair_, *backend_, bytes_to_read(*lane.of, contestant.shard()));
     heat.push_back({std::string(lane.step->name), lane.of->shapes.front(), lane.of->vocab_size,
                     lane.of->workload, options_->rounds.value_or(rounds)});
   }
@@ -133,12 +141,36 @@ void Ladder::run_heat(const std::vector<Lane>& lanes, const Listener& listener) 
   }
 }
 
+void Ladder::run_soak(const Lane& lane, const Listener& listener) {
+  const Case& of = *lane.of;
+  RunOptions options = *options_;
+  options.oracle_every = *lane.step->soak;
+  const std::int64_t rounds =
+      options.rounds.value_or(backend_->kind() == BackendKind::cuda ? 1024 : 4);
+  Soak soak(options, lane.entrant->matrix, of, rounds, *pair_, *backend_);
+  const Result& checked = soak.run(lane.entrant->make, *result_);
+  Measurement measurement{std::string(lane.step->name),
+                          of.shapes.front(),
+                          of.vocab_size,
+                          of.workload,
+                          rounds,
+                          soak.repetitions()};
+  result_->cases.emplace_back(checked.cases.front()).name = measurement.name();
+  for (const Check check : checked.checks_run) result_->mark_run(check);
+  for (const Finding& finding : checked.findings)
+    result_->findings.emplace_back(finding).case_name = measurement.name();
+  for (const std::string& note : checked.notes) {
+    if (std::ranges::count(result_->notes, note) == 0) result_->notes.push_back(note);
+  }
+  if (!checked.findings.empty()) return;
+  measurements_.push_back(std::move(measurement));
+  listener(measurements_);
+}
+
 bool Ladder::judge(const Lane& lane, const Contestant& contestant, CaseResult& outcome) {
   const Case& of = *lane.of;
-  const Promise& promise = lane.entrant->matrix.drafter.promise;
-  const Oracle oracle({of.vocab_size, of.markov->rank, of.markov->in, of.markov->out}, promise);
   std::set<Check> checks_run;
-  const Findings findings = contestant.judge(oracle, checks_run);
+  const Findings findings = contestant.judge(lane.entrant->matrix.drafter.promise, checks_run);
   for (const Check check : checks_run) result_->mark_run(check);
   for (const Finding& finding : findings)
     result_->findings.emplace_back(finding).case_name = outcome.name;

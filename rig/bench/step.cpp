@@ -24,6 +24,19 @@ std::span<const StepInfo> all_steps() {
       {"uncached", "Every bias is computed", built_in, "uncached", {1, 4}},
       {"drafter", "--drafter", drafter, "cached", every},
       {"against", "--against, in turns with --drafter", against, "cached", every},
+      // Last, since CUPTI, which `quiet` needs, may leave every later launch slower.
+      {.name = "soak",
+       .description = "All of check, on new inputs, but for the oracle",
+       .runner = built_in,
+       .workload = "cached",
+       .batches = {4},
+       .soak = 0},
+      {.name = "oracle",
+       .description = "The same with the oracle on every round",
+       .runner = built_in,
+       .workload = "cached",
+       .batches = {4},
+       .soak = 1},
   };
   return steps;
 }

@@ -20,6 +20,8 @@ struct StepInfo {
   std::vector<int> batches;      ///< On a GPU. The host has batch 4.
   std::optional<LinkKind> link;  ///< Empty for the best that there is.
   Mode mode = Mode::graph;
+  /// For a step that times all of `check`: its `--oracle-every`.
+  std::optional<int> soak;
 
   [[nodiscard]] bool runs_on(BackendKind backend) const;
   [[nodiscard]] bool is_users() const { return runner >= Runner::drafter; }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/parallel.hpp"
 #include "checks/drain_log.hpp"
 #include "checks/flags.hpp"
 #include "lockstep/events.hpp"
@@ -25,15 +24,10 @@ std::size_t slots_for(const Setting& setting, const Case& of) {
   return std::clamp<std::size_t>(kMemoryForWindows / (variants * bytes), 1, wanted);
 }
 
-int checking_threads(const Pair& pair) {
-  constexpr int kMost = 16;
-  return std::clamp(usable_cores() / (pair.on_one_host() ? 2 : 1), 1, kMost);
-}
-
 }  // namespace
 
-CaseRun::CaseRun(const Setting& setting, const Case& of, const Oracle& oracle)
-    : setting_(&setting), case_(&of), oracle_(&oracle), slots_(slots_for(setting, of)) {
+CaseRun::CaseRun(const Setting& setting, const Case& of, Referee& referee)
+    : setting_(&setting), case_(&of), referee_(&referee), slots_(slots_for(setting, of)) {
   prepare_variants();
   if (!layouts_agree()) return;
   for (const auto& variant : variants_) {
@@ -91,8 +85,9 @@ void CaseRun::run_window(const Observer& observer) {
   if (setting_->instruments.hears_calls()) checks_run_.insert(Check::quiet);
   for (const auto& observations : rounds) observer(observations.front().pair);
   if (!findings_.empty() && evidence_.empty()) keep_evidence(rounds);
-  const Promise& promise = oracle_->promise();
+  const Promise& promise = referee_->promise();
   checks_run_.merge(checks_that_apply(rounds.front().front().pair[0], promise));
+  if (setting_->options.oracle_every == 0 && findings_.empty()) checks_run_.erase(Check::oracle);
   for (std::size_t which = 0; which < variants_.size(); ++which) {
     if (baseline_for(rounds.front(), which, promise) != nullptr)
       checks_run_.insert(Check::baseline);
@@ -152,7 +147,7 @@ CaseRun::Rounds CaseRun::follow_state(const std::vector<Window>& windows, std::i
         keep_earliest(findings_, {*finding});
       }
       history.remember(pair);
-      if (oracle_->promise().level == PromiseLevel::sampled)
+      if (referee_->promise().level == PromiseLevel::sampled)
         draws_[which].add(Draft::in(pair[0]).value(), inputs);
       for (int row = 0; row < case_->shapes[shape].batch; ++row) {
         if (exchange_failed(pair, row)) links_are_sound_ = false;
@@ -162,23 +157,10 @@ CaseRun::Rounds CaseRun::follow_state(const std::vector<Window>& windows, std::i
   return rounds;
 }
 
-/// The rest. Each rank takes every other round.
+/// The rest, of which each rank does a share.
 void CaseRun::judge(const Rounds& rounds, const std::string& request) {
   const Pair& pair = setting_->pair;
-  std::vector<Findings> by_round(rounds.size());
-  for_each_index(rounds.size(), checking_threads(pair), [&](std::size_t index) {
-    const std::int64_t round = next_round_ + static_cast<std::int64_t>(index);
-    if (round % 2 != pair.rank()) return;
-    RoundInputs inputs = case_->inputs(round);
-    // The oracle can take long over one large round, so each position is a sign of life.
-    inputs.logits = [&pair, logits = inputs.logits](auto... arguments) {
-      pair.pulse().beat();
-      logits(arguments...);
-    };
-    by_round[index] = judge_round(*oracle_, inputs, round, rounds[index]);
-  });
-  Findings mine;
-  for (const Findings& findings : by_round) keep_earliest(mine, findings);
+  Findings mine = referee_->judge(*case_, next_round_, rounds);
   for (const auto& variant : variants_) keep_earliest(mine, variant->loud_calls());
   events::emit("findings", request.c_str(), {}, LOCKSTEP_MARK_SEND);
   const Findings theirs = findings_from_json(pair.swap_text(to_json(mine)));

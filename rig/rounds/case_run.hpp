@@ -11,6 +11,7 @@
 #include "checks/judge.hpp"
 #include "checks/oracle/draw_test.hpp"
 #include "rig/bundle/round_state.hpp"
+#include "rig/rounds/referee.hpp"
 #include "rig/rounds/variant.hpp"
 
 namespace lockstep {
@@ -25,7 +26,7 @@ class CaseRun {
 
   /// Brings every variant to its first round, unless the ranks' tensors differ: then there is an
   /// `inputs` finding, and no round may be run.
-  CaseRun(const Setting& setting, const Case& of, const Oracle& oracle);
+  CaseRun(const Setting& setting, const Case& of, Referee& referee);
 
   /// Runs and checks the next window.
   void run_window(const Observer& observer);
@@ -53,7 +54,7 @@ class CaseRun {
   [[nodiscard]] bool links_are_sound() const { return links_are_sound_; }
 
  private:
-  using Rounds = std::vector<std::vector<Observation>>;
+  using Rounds = Referee::Rounds;
 
   void prepare_variants();
   [[nodiscard]] bool layouts_agree();
@@ -64,7 +65,7 @@ class CaseRun {
 
   const Setting* setting_;
   const Case* case_;
-  const Oracle* oracle_;
+  Referee* referee_;
   std::size_t slots_;
   std::vector<std::unique_ptr<Variant>> variants_;
   std::vector<History> histories_;

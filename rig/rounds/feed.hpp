@@ -4,10 +4,15 @@
 #include <cstdint>
 #include <vector>
 
+#include "ranks/backend.hpp"
 #include "rig/rounds/feed_job.hpp"
 #include "rig/workloads/case.hpp"
 
 namespace lockstep {
+
+inline Feeder feeder_for(BackendKind backend) {
+  return backend == BackendKind::cuda ? gpu_feeder() : host_feeder();
+}
 
 /// Owns a drafter's inputs, and gives them new values in every round, with no help from the host
 /// during a window.

@@ -15,7 +15,8 @@ void feed_on_host(Device& /*device*/, const FeedJob& job) {
       if (job.staged_logits != nullptr) {
         std::copy_n(job.staged_row(row, position), job.stride, logits.begin());
       } else {
-        make_logits(job.made_up_row(row, position), job.first_column, logits);
+        make_logits(job.recipe.row(*job.round, row, position, job.is_live(row)), job.first_column,
+                    logits);
       }
     }
   }

@@ -60,9 +60,7 @@ struct FeedJob {
     return staged_logits + (slot() * largest.cells() + shape.cell(row, position)) * stride;
   }
 
-  [[nodiscard]] LOCKSTEP_HD LogitRow made_up_row(int row, int position) const {
-    return recipe.row(*round, row, position, row < staged_live_rows[slot()]);
-  }
+  [[nodiscard]] LOCKSTEP_HD bool is_live(int row) const { return row < staged_live_rows[slot()]; }
 };
 
 /// Holds a stream up for as long as the jitter says.

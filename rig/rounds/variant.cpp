@@ -16,8 +16,12 @@ Feed make_feed(const Setting& setting, Case fed, int split, std::size_t slots) {
   const bool low = setting.pair.rank() == 0;
   const int end = low ? split : fed.columns;
   fed.source = setting.saboteur.wrap(fed.source);
-  const Feeder feeder = setting.backend.kind() == BackendKind::cuda ? gpu_feeder() : host_feeder();
-  return {setting.backend.device(), feeder, std::move(fed), low ? 0 : split, end, slots};
+  return {setting.backend.device(),
+          feeder_for(setting.backend.kind()),
+          std::move(fed),
+          low ? 0 : split,
+          end,
+          slots};
 }
 
 ProbeOptions prepare_shapes(const Setting& setting, Drafter& drafter, const Case& of,
@@ -64,29 +68,31 @@ Variant::Variant(const Setting& setting, const Case& of, const Choice& choice, s
       name_(fmt::format("{}/{}{}", name_of(choice.link->kind()), name_of(choice.mode),
                         of.splits.size() > 1 ? fmt::format("/split={}", choice.split) : "")),
       feed_(make_feed(setting, of, choice.split, slots)),
-      drafter_(setting.saboteur.make_drafter(setting.make_drafter, drafter_context(),
-                                             feed_.round_number())),
+      drafter_(setting.saboteur.make_drafter(
+          setting.make_drafter,
+          context_for(setting.options, setting.pair, setting.backend, of, choice, feed_),
+          feed_.round_number())),
       probe_(setting.backend.device(), setting.backend.recorder(),
              prepare_shapes(setting, *drafter_, of, feed_, slots)),
       timer_(setting.instruments.make_timer(of.name + ':' + name_)) {}
 
-DrafterContext Variant::drafter_context() {
-  const Setting& setting = *setting_;
-  return {.rank = setting.pair.rank(),
-          .backend = setting.backend,
-          .link = *choice_.link,
-          .shard = shard_of(setting.pair.rank(), choice_.split, case_->vocab_size),
-          .markov = case_->markov,
-          .largest = case_->largest(),
-          .inputs = feed_.inputs(),
-          .first_epoch = setting.options.start_epoch,
-          .patience = setting.options.patience(),
-          .pair = &setting.pair,
-          .columns = case_->columns,
-          .captured = choice_.mode == Mode::graph,
-          .draws = feed_.draws(),
-          .add_input = [this](const OwnInput& input) {
-            return feed_.add_input(input, setting_->options.seed);
+DrafterContext context_for(const RunOptions& options, const Pair& pair, Backend& backend,
+                           const Case& of, const Variant::Choice& choice, Feed& feed) {
+  return {.rank = pair.rank(),
+          .backend = backend,
+          .link = *choice.link,
+          .shard = shard_of(pair.rank(), choice.split, of.vocab_size),
+          .markov = of.markov,
+          .largest = of.largest(),
+          .inputs = feed.inputs(),
+          .first_epoch = options.start_epoch,
+          .patience = options.patience(),
+          .pair = &pair,
+          .columns = of.columns,
+          .captured = choice.mode == Mode::graph,
+          .draws = feed.draws(),
+          .add_input = [&feed, seed = options.seed](const OwnInput& input) {
+            return feed.add_input(input, seed);
           }};
 }
 

@@ -57,7 +57,6 @@ class Variant {
   [[nodiscard]] std::string describe_layouts() const;
 
  private:
-  [[nodiscard]] DrafterContext drafter_context();
   /// A whole round of a shape: the feed, the draft and the record.
   [[nodiscard]] Work around(const Work& draft, std::size_t shape);
   [[nodiscard]] Work capture(const Work& round, std::size_t shape);
@@ -79,5 +78,9 @@ class Variant {
   std::unique_ptr<RoundTimer> timer_;
   Findings loud_calls_;
 };
+
+/// For a drafter that runs a case on this feed.
+DrafterContext context_for(const RunOptions& options, const Pair& pair, Backend& backend,
+                           const Case& of, const Variant::Choice& choice, Feed& feed);
 
 }  // namespace lockstep

@@ -12,6 +12,7 @@
 namespace lockstep {
 
 enum class Pattern { model, frequent, ties, flat, sorted, masked, striped, negative };
+inline constexpr Pattern kLastPattern = Pattern::negative;
 
 /// The tokens that a model would choose most: one in every run of 2^shift columns, which makes
 /// up to 256 in all.
@@ -37,6 +38,15 @@ class FrequentTokens {
   int count_ = 0;
 };
 
+LOCKSTEP_HD inline int sum_of_bytes(std::uint32_t word) {
+#ifdef __CUDA_ARCH__
+  return static_cast<int>(__dp4a(word, 0x01010101U, 0U));
+#else
+  const std::uint32_t pairs = (word & 0x00FF00FF) + ((word >> 8) & 0x00FF00FF);
+  return static_cast<int>((pairs & 0xFFFF) + (pairs >> 16));
+#endif
+}
+
 /// The logits of one position. Every pattern is a setting of one formula without branches, so the
 /// loop over columns vectorises. Values are in 64ths.
 struct LogitRow {
@@ -56,12 +66,11 @@ struct LogitRow {
   int open_first = 0;  ///< These columns are never masked.
   int open_count = 0;
 
-  [[nodiscard]] LOCKSTEP_HD constexpr Bf16 operator()(int column) const {
+  [[nodiscard]] LOCKSTEP_HD Bf16 operator()(int column) const {
     constexpr int kSpike = 9 * 64;
     const std::uint32_t bits = mix32(key ^ (column * 0x9E3779B9U));
     const std::uint32_t chance = bits * 0x2545F491U;
-    const std::uint32_t pairs = (bits & 0x00FF00FF) + ((bits >> 8) & 0x00FF00FF);
-    const int noise = static_cast<int>((pairs & 0xFFFF) + (pairs >> 16)) - 510;
+    const int noise = sum_of_bytes(bits) - 510;
     const int value = offset + (noise & noise_mask) + slope * column +
                       frequent_boost * frequent.contains(column) +
                       stripe_boost * ((column & 511) < 24) + kSpike * (chance < spike_chance);

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "rig/bench/carousel.hpp"
+#include "rig/check_run.hpp"
+
+namespace lockstep {
+
+/// Times `check` itself, on one case in one mode: making the inputs, the rounds, their records and
+/// every check. Both ranks must make the same calls together.
+class Soak final : private RunListener {
+ public:
+  /// `rounds` are those of a repetition.
+  Soak(RunOptions options, const Matrix& matrix, const Case& of, std::int64_t rounds,
+       const Pair& pair, Backend& backend);
+
+  /// What the check found. It stops early at a finding.
+  const Result& run(const DrafterFactory& make_drafter, const Result& setting);
+
+  [[nodiscard]] const std::vector<Repetition>& repetitions() const { return repetitions_; }
+
+ private:
+  void case_began() override;
+  void window_checked(const Result& result, const CaseResult& running) override;
+
+  RunOptions options_;
+  Matrix matrix_;
+  std::int64_t rounds_;
+  const Pair* pair_;
+  Backend* backend_;
+  Floor floor_;
+  Result result_;
+  std::vector<Repetition> repetitions_;
+  std::int64_t rounds_timed_ = 0;
+  RepetitionTimer timer_;
+};
+
+}  // namespace lockstep
