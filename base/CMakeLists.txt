@@ -1,11 +1,17 @@
+# All that the selector's library takes from here. Apart, so that it links none of the rest.
+lockstep_library(device
+  SOURCES error.cpp host_device.cpp machine.cpp
+  WITH_CUDA cuda_device.cpp cuda_error.cpp
+  USES fmt::fmt)
+
 lockstep_library(base
-  SOURCES channel.cpp child.cpp clock.cpp error.cpp escape.cpp file.cpp host_device.cpp
-          line_file.cpp machine.cpp parallel.cpp safetensors.cpp sha256.cpp shared_library.cpp
+  SOURCES channel.cpp child.cpp clock.cpp escape.cpp file.cpp
+          line_file.cpp parallel.cpp safetensors.cpp sha256.cpp shared_library.cpp
           tensor.cpp
           formats/npy.cpp formats/stored_tensor.cpp formats/tensor_file.cpp formats/zip.cpp
           events/event_buffer.cpp events/event_file.cpp events/event_line.cpp events/recorder.cpp
           events/word_ring.cpp
-  WITH_CUDA cuda_device.cpp cuda_error.cpp cuda_stopwatch.cpp events/nvtx.cpp
+  WITH_CUDA cuda_stopwatch.cpp events/nvtx.cpp
   WITHOUT_CUDA no_cuda.cpp
-  USES fmt::fmt nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads ZLIB::ZLIB
+  USES lockstep::device nlohmann_json::nlohmann_json OpenSSL::Crypto Threads::Threads ZLIB::ZLIB
        ${CMAKE_DL_LIBS})

@@ -27,8 +27,25 @@ class CudaDevice final : public Device {
   [[nodiscard]] int attribute(cudaDeviceAttr which) const;
 
  private:
+  friend class StreamLoan;
+
   int ordinal_;
   cudaStream_t stream_ = nullptr;
+};
+
+/// Puts an engine's stream in the place of a device's own for a while.
+class StreamLoan {
+ public:
+  StreamLoan(CudaDevice& device, cudaStream_t stream) : device_(&device), own_(device.stream_) {
+    device.stream_ = stream;
+  }
+  StreamLoan(const StreamLoan&) = delete;
+  StreamLoan& operator=(const StreamLoan&) = delete;
+  ~StreamLoan() { device_->stream_ = own_; }
+
+ private:
+  CudaDevice* device_;
+  cudaStream_t own_;
 };
 
 /// Makes a GPU current for a while, in an engine that has its own.

@@ -1,7 +1,7 @@
 # `cmake --install`, find_package(lockstep) and the Debian package. The program finds its helper
 # library in ../lib, so the folders are fixed.
 
-install(TARGETS lockstep lockstep_drafter lockstep_probe EXPORT lockstep
+install(TARGETS lockstep lockstep_drafter lockstep_probe lockstep_selector EXPORT lockstep
         RUNTIME DESTINATION bin LIBRARY DESTINATION lib)
 install(TARGETS lockstep_host_id LIBRARY DESTINATION lib)
 install(DIRECTORY include/ DESTINATION include)

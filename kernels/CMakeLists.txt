@@ -8,6 +8,8 @@ lockstep_library(kernels
 set_source_files_properties(cuda/unfused.cu faults/faulty_kernels.cu PROPERTIES
                             SKIP_UNITY_BUILD_INCLUSION TRUE)
 
+add_subdirectory(library)
+
 # Only tests run it, and it is slow to compile.
 if(LOCKSTEP_HAS_CUDA)
   lockstep_library(both_ranks SOURCES cuda/both_ranks.cu USES lockstep::kernels CUDA::cudart_static)

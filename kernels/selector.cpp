@@ -8,13 +8,14 @@
 #include "base/error.hpp"
 
 namespace lockstep {
-namespace {
 
 void require_within(std::string_view what, int value, int least, int most) {
   if (value >= least && value <= most) return;
   throw UsageError(
       fmt::format("the selector's {} must be {} to {}, not {}", what, least, most, value));
 }
+
+namespace {
 
 const SelectorOptions& validated(const SelectorOptions& options) {
   const auto [first, width, vocab_size] = options.shard;

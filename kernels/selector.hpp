@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <functional>
+#include <string_view>
 
 #include "base/device.hpp"
 #include "kernels/output_arrays.hpp"
@@ -22,6 +23,9 @@ struct SelectorOptions {
   const FaultyConduct* faulty =
       nullptr;  ///< For a planted fault or jitter. It outlives the selector.
 };
+
+/// Throws a UsageError about the selector's `what`, unless it is in the range.
+void require_within(std::string_view what, int value, int least, int most);
 
 /// Enqueues a copy of this rank's outbox to the peer's inbox, and of the peer's to this rank's.
 using Carry = std::function<void()>;

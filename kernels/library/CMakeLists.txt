@@ -1,0 +1,12 @@
+lockstep_shared_library(selector lockstep_selector
+  "address.cpp;c_api.cpp;engine_selector.cpp;mailroom.cpp;no_faults.cpp;settings.cpp;site_host.cpp"
+  lockstep::kernels)
+set_target_properties(lockstep_selector PROPERTIES SOVERSION 1)
+target_link_libraries(lockstep_selector INTERFACE lockstep::drafter)
+
+if(LOCKSTEP_HAS_CUDA)
+  target_sources(lockstep_selector PRIVATE site_gpu.cpp)
+  set_source_files_properties(site_gpu.cpp PROPERTIES COMPILE_OPTIONS "${cuda_includes}")
+else()
+  target_sources(lockstep_selector PRIVATE no_cuda.cpp)
+endif()
