@@ -83,6 +83,13 @@ def finding(report, check):
     return found[0]
 
 
+def run_selector_engine(*command):
+    """The contract is exact, so examples/selector_engine.c prints the same everywhere."""
+    printed = run(*command).out
+    for rank in (0, 1):
+        assert f"rank {rank} drafted 2000 tokens with the checksum 90e8951b" in printed, printed
+
+
 def events_in(folder, **wanted):
     """Those of all the folder's files that have the wanted values."""
     files = sorted(Path(folder).glob("events_*.jsonl"))

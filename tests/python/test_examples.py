@@ -15,6 +15,7 @@ from support import (
     failure_of,
     finding,
     run,
+    run_selector_engine,
 )
 
 import lockstep
@@ -38,6 +39,12 @@ def test_mpi_engine():
     engine = (*MPIRUN, BUILD / "bin/mpi_engine")
     assert "PASS: 200 rounds" in run(*engine).out
     assert "round 70:\n  inputs   the inputs already differed" in run(*engine, "bug", expect=1).out
+
+
+@BOTH_BACKENDS
+def test_selector_engine(backend):
+    with_mps = (NATIVE, "exec", "--out=run", "--") if backend == "cuda" else ()
+    run_selector_engine(*with_mps, *MPIRUN, BUILD / "bin/selector_engine", backend)
 
 
 @pytest.mark.gpu

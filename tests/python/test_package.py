@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import BOTH_BACKENDS, BUILD, SOURCE, has_gpu, run
+from support import BOTH_BACKENDS, BUILD, MPIRUN, SOURCE, has_gpu, run, run_selector_engine
 
 pytestmark = pytest.mark.package
 QUICK = ("check", "--backend=host", "--workload=model", "--batch=2", "--vocab=600")
@@ -21,6 +21,8 @@ def gate_the_examples(prefix, backend="host"):
     run("cmake", "--build", "build", "--parallel")
     listing = run("ctest", "--test-dir", "build").out
     assert re.search(rf"{backend}_drafter \.* +Passed", listing), listing
+    with_mps = (prefix / "bin/lockstep", "exec", "--out=run", "--") if backend == "cuda" else ()
+    run_selector_engine(*with_mps, *MPIRUN, "build/selector_engine", backend)
 
     source = Path("project/host_drafter.c")
     source.write_text(source.read_text().replace("first_id + at", "at"))
@@ -46,6 +48,7 @@ def test_the_debian_package_runs_its_check():
     run("dpkg-deb", "--extract", package, "root")
     assert "PASS" in run("root/usr/bin/lockstep", *QUICK).out
     assert Path("root/usr/lib/cmake/lockstep/lockstep-config.cmake").exists()
+    assert Path("root/usr/lib/liblockstep_selector.so.1").exists()
 
 
 @pytest.mark.skipif("LOCKSTEP_TEST_ONE_BUILD" in os.environ, reason="it builds everything again")
