@@ -1,8 +1,6 @@
 # All that the selector's library takes from here. Apart, so that it links none of the rest.
-lockstep_library(device
-  SOURCES error.cpp host_device.cpp machine.cpp
-  WITH_CUDA cuda_device.cpp cuda_error.cpp
-  USES fmt::fmt)
+lockstep_library(device SOURCES error.cpp host_device.cpp machine.cpp USES fmt::fmt)
+lockstep_join_with_cuda(lockstep_device cuda_device.cpp cuda_error.cpp)
 
 lockstep_library(base
   SOURCES channel.cpp child.cpp clock.cpp escape.cpp file.cpp

@@ -53,6 +53,15 @@ function(lockstep_library name)
   endif()
 endfunction()
 
+# lockstep_join_with_cuda(TARGET SOURCE...) adds C++ files that need the toolkit, if there is one.
+# Unlike WITH_CUDA it lets a unity build join them with the rest, which suits a small library.
+function(lockstep_join_with_cuda target)
+  if(LOCKSTEP_HAS_CUDA)
+    target_sources(${target} PRIVATE ${ARGN})
+    target_compile_options(${target} PRIVATE ${cuda_includes})
+  endif()
+endfunction()
+
 # lockstep_shared_library(NAME FILE SOURCES USES) adds lockstep::NAME as libFILE.so. It shows only
 # its C functions, so its CUDA runtime and its C++ can't clash with an engine's.
 function(lockstep_shared_library name file sources uses)

@@ -4,9 +4,7 @@ lockstep_shared_library(selector lockstep_selector
 set_target_properties(lockstep_selector PROPERTIES SOVERSION 1)
 target_link_libraries(lockstep_selector INTERFACE lockstep::drafter)
 
-if(LOCKSTEP_HAS_CUDA)
-  target_sources(lockstep_selector PRIVATE site_gpu.cpp)
-  set_source_files_properties(site_gpu.cpp PROPERTIES COMPILE_OPTIONS "${cuda_includes}")
-else()
+lockstep_join_with_cuda(lockstep_selector site_gpu.cpp)
+if(NOT LOCKSTEP_HAS_CUDA)
   target_sources(lockstep_selector PRIVATE no_cuda.cpp)
 endif()
