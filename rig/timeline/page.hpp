@@ -4,10 +4,11 @@
 #include <string_view>
 #include <vector>
 
-#include "rig/timeline/tables.hpp"
+#include "rig/timeline/run_report.hpp"
 
 namespace lockstep::timeline {
 
+inline constexpr const char* kPageFileName = "report.html";
 /// What tells our page from a user's file of that name.
 inline constexpr std::string_view kPageOpening = "<!doctype html><!-- lockstep -->";
 
