@@ -33,6 +33,7 @@ struct Finding {
   std::string expected;
   std::string actual;
   std::optional<DisputedPicks> outputs;  ///< For the first of a round that has a position.
+  std::optional<int> pair;  ///< In a job of several. Its rank R is the MPI rank 2 * pair + R.
 };
 
 using Findings = std::vector<Finding>;

@@ -6,8 +6,13 @@
 
 namespace lockstep {
 
+std::string describe_pair(std::int64_t pair) {
+  return fmt::format("pair {} (MPI ranks {} and {})", pair, 2 * pair, 2 * pair + 1);
+}
+
 std::string describe_place(const Finding& finding) {
   std::vector<std::string> parts;
+  if (finding.pair) parts.push_back(describe_pair(*finding.pair));
   if (finding.round) parts.push_back(fmt::format("round {}", *finding.round));
   if (finding.row) parts.push_back(fmt::format("row {}", *finding.row));
   if (finding.position) parts.push_back(fmt::format("position {}", *finding.position));

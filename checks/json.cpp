@@ -40,6 +40,10 @@ Json write_finding(const Finding& finding) {
   Json json{{"check", name_of(finding.check)}, {"message", finding.message}};
   if (!finding.case_name.empty()) json["case"] = finding.case_name;
   if (!finding.variant.empty()) json["variant"] = finding.variant;
+  if (finding.pair) {
+    json["pair"] = *finding.pair;
+    json["mpi_ranks"] = {std::int64_t{2} * *finding.pair, std::int64_t{2} * *finding.pair + 1};
+  }
   if (finding.rank) json["rank"] = *finding.rank;
   if (finding.round) json["round"] = *finding.round;
   if (finding.row) json["row"] = *finding.row;
@@ -69,6 +73,7 @@ Finding read_finding(const Json& json) {
                   .tensor = text("tensor"),
                   .expected = text("expected"),
                   .actual = text("actual")};
+  number("pair", finding.pair);
   number("rank", finding.rank);
   number("round", finding.round);
   number("row", finding.row);

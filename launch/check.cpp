@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <sstream>
+
 #include "launch/console.hpp"
 #include "launch/embedding.hpp"
 #include "launch/supervisor/run_folder.hpp"
@@ -35,7 +37,7 @@ class Narrator final : public RunListener {
     last_report_ = Clock::now();
     reported_case_ = running.name;
     session_->supervisor.report(result);
-    if (session_->pair.rank() != 0) return;
+    if (session_->job.rank != 0) return;
     const std::string of_all =
         session_->options.duration
             ? ""
@@ -68,7 +70,11 @@ class Narrator final : public RunListener {
 
  private:
   void say(std::string_view lines) const {
-    if (session_->pair.rank() == 0) console_.print(lines);
+    if (session_->pair.rank() != 0) return;
+    if (session_->pair.count() == 1) return console_.print(lines);
+    std::istringstream unlabelled{std::string(lines)};
+    for (std::string line; std::getline(unlabelled, line);)
+      console_.print(fmt::format("pair {}: {}\n", session_->pair.index(), line));
   }
 
   const Session* session_;
@@ -80,7 +86,7 @@ class Narrator final : public RunListener {
 
 void run_cases(const Session& session, const Matrix& matrix, const DrafterFactory& make_drafter,
                Narrator& narrator) {
-  CheckRun run(session.options, matrix, session.result, narrator);
+  CheckRun run(session.options, matrix, session.result, narrator, session.share);
   run.run(session.pair, session.backend, make_drafter, session.folder);
   if (matrix.drafter.promise.deterministic && !session.options.duration)
     session.supervisor.offer_baseline(run.signatures().to_text());
@@ -103,7 +109,7 @@ void check_plugin(const Session& session, Narrator& narrator) {
   const Matrix matrix = keep_supported(session.matrix, [&plugin](const lockstep_case& terms) {
     return plugin.why_unsupported(terms);
   });
-  if (auto disagreement = check_agreement(session.pair, skipped_in(matrix))) {
+  if (auto disagreement = check_job_agreement(session.pair, skipped_in(matrix))) {
     return session.result.findings.push_back(*disagreement);
   }
   run_cases(session, matrix, plugin_drafters(plugin), narrator);

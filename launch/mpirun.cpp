@@ -80,13 +80,13 @@ void become_mpirun(std::span<char* const> arguments) {
 
 void tune_mpi(const Job& job) {
   undo_default_binding();
+  set_unless_given("OMPI_MCA_btl_vader_single_copy_mechanism", "none");  // Containers forbid it.
   if (!job.on_one_host) return;
   // Shared memory is all that one host needs. Probing for more is slow, and some transports call
   // CUDA, which must not happen before MPS is up.
   set_unless_given("OMPI_MCA_pml", "ob1");
   set_unless_given("OMPI_MCA_btl", "self,vader");
   set_unless_given("OMPI_MCA_osc", "sm");
-  set_unless_given("OMPI_MCA_btl_vader_single_copy_mechanism", "none");  // Containers forbid it.
 }
 
 std::vector<std::string> mpi_segment_files() {

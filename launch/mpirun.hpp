@@ -9,12 +9,17 @@ namespace lockstep {
 
 /// What `mpirun` has told this process, before MPI has started.
 struct Job {
-  int rank = 0;
+  int rank = 0;  ///< Among all the job's.
   int size = 0;
   bool on_one_host = false;
   std::string key;  ///< The same for the ranks of a job, and for no other job.
   /// Whether a person watches. The ranks' own output always looks like a terminal.
   bool has_terminal = false;
+
+  [[nodiscard]] int pair() const { return rank / 2; }
+  [[nodiscard]] int pairs() const { return size / 2; }
+  /// Whether it is more than one pair on one host.
+  [[nodiscard]] bool is_cluster() const { return size > 2 || !on_one_host; }
 
   /// Empty for a process that `mpirun` did not start.
   static std::optional<Job> from_environment();

@@ -105,6 +105,11 @@ std::span<const OptionInfo> all_options() {
        [](Given given, RunOptions& options) { options.mps = choice<MpsUse>(given, kMpsUseNames); }},
       {kWhere, "--no-clusters", "", "Run the kernel that GPUs before Hopper get",
        [](Given, RunOptions& options) { options.clusters = false; }},
+      {kWhere, "--share", "NAME",
+       "What the pairs of mpirun -np 2N divide: cases, or seeds (the default with --duration)",
+       [](Given given, RunOptions& options) {
+         options.sharing = choice<Sharing>(given, kSharingNames);
+       }},
 
       {kWhat, "--drafter", "LIB",
        "Check this library, or Python's module:Class (default: the built-in selector)",

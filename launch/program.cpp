@@ -27,7 +27,12 @@ ExitCode run_bare(std::span<char* const> arguments, const Invocation& invocation
 }
 
 ExitCode refuse_job_size(const Job& job, const Invocation& invocation) {
-  const UsageError error(fmt::format("a pair is two ranks, not {}; use mpirun -np 2", job.size));
+  const UsageError error(job.size % 2 == 0
+                             ? fmt::format("{} runs on two ranks, not {}; use mpirun -np 2",
+                                           invocation.command->name, job.size)
+                             : fmt::format("a pair is two ranks, so {} leaves one over; use mpirun "
+                                           "-np 2, or -np 2N for N pairs of check",
+                                           job.size));
   if (job.rank == 0) return refuse(error, invocation.options);
   std::this_thread::sleep_for(Seconds(2));  // An earlier exit would cut rank 0's message off.
   return error.code();
@@ -45,11 +50,11 @@ ExitCode run(std::span<char* const> arguments, const Command& command) {
     throw UsageError(
         fmt::format("{} is not one of the ranks; run it without mpirun", invocation.command->name));
   }
-  if (job->size != 2) return refuse_job_size(*job, invocation);
-
-  tune_mpi(*job);
   const CommandInfo* asked = invocation.command;
   const bool is_check = asked == nullptr || asked->run_on_rank == nullptr;
+  if (job->size % 2 != 0 || (job->size > 2 && !is_check)) return refuse_job_size(*job, invocation);
+
+  tune_mpi(*job);
   RunOptions options = invocation.options;
   if (!is_check) options.events = false;
   const RankMain main = [&](SupervisorLine& supervisor) {

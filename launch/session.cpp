@@ -1,5 +1,8 @@
 #include "launch/session.hpp"
 
+#include <algorithm>
+
+#include "launch/cluster/joining.hpp"
 #include "launch/embedding.hpp"
 #include "launch/mps/private_mps.hpp"
 #include "launch/recording.hpp"
@@ -10,9 +13,11 @@
 namespace lockstep {
 namespace {
 
-std::array<GpuCensus, 2> share_census(const Pair& pair, const GpuCensus& own) {
-  std::array<GpuCensus, 2> by_rank{own, own};
-  by_rank.at(pair.peer()) = GpuCensus::from_text(pair.swap_text(own.to_text()));
+/// By MPI rank.
+std::vector<GpuCensus> share_census(const Pair& pair, const GpuCensus& own) {
+  const std::vector<std::string> texts = pair.gather_from_job(own.to_text());
+  std::vector<GpuCensus> by_rank(texts.size());
+  std::ranges::transform(texts, by_rank.begin(), GpuCensus::from_text);
   return by_rank;
 }
 
@@ -32,14 +37,14 @@ std::unique_ptr<Backend> start_backend(const Pair& pair, const RunOptions& optio
                                        SupervisorLine& supervisor, Result& result) {
   const events::Phase phase("set-up", "run");
   const auto by_rank = share_census(pair, census);
-  const Placement placement = place_ranks(options, by_rank, drafter);
+  const Placement placement = place_pair(options, by_rank, pair.index(), drafter);
   result.backend = name_of(placement.backend);
   result.gpus = placement.gpus;
   result.why_host = placement.why_host;
   supervisor.report(result);
   if (placement.backend == BackendKind::host) return make_host_backend(pair, options.patience());
 
-  if (!by_rank[0].under_mps || !by_rank[1].under_mps) {
+  if (!pair.both(census.under_mps)) {
     provide_mps(pair, options, placement, supervisor, result);
   }
   auto backend = make_cuda_backend(
@@ -59,8 +64,10 @@ Claims claims_of_drafter(const RunOptions& options, Pulse& pulse) {
 
 }  // namespace
 
-Result run_session(const Job& job, const RunOptions& options, SupervisorLine& supervisor,
+Result run_session(const Job& job, const RunOptions& of_job, SupervisorLine& supervisor,
                    const Command& command, Cases cases) {
+  const Share share = Share::of(of_job, job.pair(), job.pairs());
+  const RunOptions options = share.options_from(of_job);
   Result result;
   if (options.mps == MpsUse::off) avoid_mps();
   const std::int64_t began = unix_nanoseconds();
@@ -71,7 +78,7 @@ Result run_session(const Job& job, const RunOptions& options, SupervisorLine& su
   supervisor.pulse().beat();
   const Matrix matrix =
       cases == Cases::from_options ? make_matrix(options, drafter) : Matrix{.drafter = drafter};
-  const Terms terms = terms_of(options, matrix);
+  const Terms terms = terms_of(of_job, matrix);
   supervisor.await_peer();
   {
     // These two outlive the pair, since MPI's own end can hang.
@@ -79,16 +86,18 @@ Result run_session(const Job& job, const RunOptions& options, SupervisorLine& su
     std::optional<events::Phase> teardown;
     const Pair pair(supervisor.pulse());
     for (const std::string& file : mpi_segment_files()) supervisor.remove_afterwards(file);
+    if (job.is_cluster()) join_cluster(pair, supervisor);
     recording.emplace(pair, options, supervisor);
     events::emit_span("start-up", "run", began, unix_nanoseconds());
     if (!options.drafter.empty()) events::emit_span("describe", "run", began, described);
     result.mark_run(Check::inputs);
-    if (auto disagreement = check_agreement(pair, terms)) {
+    if (auto disagreement = check_job_agreement(pair, terms)) {
       result.findings.push_back(*disagreement);
     } else {
       const auto backend = start_backend(pair, options, census, drafter, supervisor, result);
       emit_environment(result, pair.rank());
-      command({job, options, matrix, pair, *backend, supervisor, result, recording->folder()});
+      command(
+          {job, options, matrix, share, pair, *backend, supervisor, result, recording->folder()});
       teardown.emplace("teardown", "run", events::Fields{{"of", "the backend and MPI"}});
     }
     supervisor.pulse().enter(Phase::teardown);

@@ -6,6 +6,7 @@
 #include "launch/supervisor/rank_process.hpp"
 #include "ranks/backend.hpp"
 #include "rig/options.hpp"
+#include "rig/share.hpp"
 #include "rig/workloads/matrix.hpp"
 
 namespace lockstep {
@@ -13,13 +14,14 @@ namespace lockstep {
 /// A rank that is ready for work.
 struct Session {
   const Job& job;
-  const RunOptions& options;
+  const RunOptions& options;  ///< With this pair's seed.
   const Matrix& matrix;
+  const Share& share;
   const Pair& pair;
   Backend& backend;
   SupervisorLine& supervisor;
   Result& result;                       ///< It has the setting.
-  const std::filesystem::path& folder;  ///< The run's, on this rank's host.
+  const std::filesystem::path& folder;  ///< The pair's, on this rank's host.
 };
 
 /// What a command does on each rank. It fills in the result's cases and findings.
@@ -30,7 +32,7 @@ enum class Cases { from_options, commands_own };
 
 /// A rank's whole life: it reads the inputs, joins its peer, checks that they agree, finds a
 /// place to run, runs the command, and takes everything down again.
-Result run_session(const Job& job, const RunOptions& options, SupervisorLine& supervisor,
+Result run_session(const Job& job, const RunOptions& of_job, SupervisorLine& supervisor,
                    const Command& command, Cases cases = Cases::from_options);
 
 }  // namespace lockstep

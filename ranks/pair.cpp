@@ -1,10 +1,9 @@
 #include "ranks/pair.hpp"
 
-#include <fmt/format.h>
-
 #include <array>
 #include <climits>
 #include <exception>
+#include <numeric>
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
@@ -19,16 +18,25 @@ std::string mpi_library_name() {
   return whole.substr(0, whole.find_first_of(",\n"));
 }
 
+bool Pair::has_started_mpi() {
+  int started = 0;
+  MPI_Initialized(&started);
+  return started != 0;
+}
+
 Pair::Pair(Pulse& pulse) : pulse_(&pulse) {
-  const WaitingForPeer waiting(pulse);
+  const WaitingForJob waiting(pulse);
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);
   int size = 0;
   MPI_Comm_size(communicator_, &size);
-  if (size != 2) {
-    throw UsageError(fmt::format("a pair is two ranks, not {}; use mpirun -np 2", size));
-  }
-  MPI_Comm_rank(communicator_, &rank_);
+  if (size % 2 != 0) throw UsageError("MPI has an odd number of ranks; use mpirun -np 2");
+  int in_job = 0;
+  MPI_Comm_rank(communicator_, &in_job);
+  rank_ = in_job % 2;
+  index_ = in_job / 2;
+  count_ = size / 2;
+  if (count_ > 1) MPI_Comm_split(MPI_COMM_WORLD, index_, rank_, &communicator_);
 
   MPI_Comm host = MPI_COMM_NULL;
   MPI_Comm_split_type(communicator_, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
@@ -39,7 +47,7 @@ Pair::Pair(Pulse& pulse) : pulse_(&pulse) {
 
 Pair::~Pair() {
   if (std::uncaught_exceptions() > 0) return;
-  const WaitingForPeer waiting(*pulse_);
+  const WaitingForJob waiting(*pulse_);
   MPI_Finalize();
 }
 
@@ -55,6 +63,32 @@ std::string Pair::swap_text(std::string_view mine) const {
   std::string theirs(swap_value(mine.size()), '\0');
   transfer(std::as_bytes(std::span(mine)), std::as_writable_bytes(std::span(theirs)));
   return theirs;
+}
+
+std::vector<std::string> Pair::gather_from_job(std::string_view mine) const {
+  const WaitingForJob waiting(*pulse_);
+  MPI_Request request = MPI_REQUEST_NULL;
+  const auto finish = [&request] {
+    int done = 0;
+    for (const Backoff backoff; done == 0; backoff.pause())
+      MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+  };
+  const auto size = static_cast<int>(mine.size());
+  std::vector<int> sizes(std::size_t{2} * count_);
+  MPI_Iallgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, MPI_COMM_WORLD, &request);
+  finish();
+
+  std::vector<int> starts(sizes.size());
+  std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), 0);
+  std::string all(starts.back() + sizes.back(), '\0');
+  MPI_Iallgatherv(mine.data(), size, MPI_BYTE, all.data(), sizes.data(), starts.data(), MPI_BYTE,
+                  MPI_COMM_WORLD, &request);
+  finish();
+
+  std::vector<std::string> texts(sizes.size());
+  for (std::size_t rank = 0; rank < texts.size(); ++rank)
+    texts[rank] = all.substr(starts[rank], sizes[rank]);
+  return texts;
 }
 
 void Pair::transfer(std::span<const std::byte> mine, std::span<std::byte> theirs,

@@ -17,12 +17,15 @@ namespace lockstep {
 /// Such as "Open MPI v4.1.6".
 std::string mpi_library_name();
 
-/// This process's MPI session, as one of two ranks. Both must make the same calls in the same
-/// order. The waits here have no limit of their own: the supervisor bounds them, through the Pulse.
+/// This process's MPI session, as one of two ranks: MPI ranks 2K and 2K + 1 are pair K.
+/// Both must make the same calls in the same order. The waits here have no limit of their own: the
+/// supervisor bounds them, through the Pulse.
 class Pair {
  public:
   /// A message is never taken for one of another topic.
   enum class Topic { rig, link, drafter };
+
+  static bool has_started_mpi();
 
   explicit Pair(Pulse& pulse);
   Pair(const Pair&) = delete;
@@ -32,6 +35,9 @@ class Pair {
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int peer() const { return 1 - rank_; }
+  /// Which of the job's pairs this is, and how many there are.
+  [[nodiscard]] int index() const { return index_; }
+  [[nodiscard]] int count() const { return count_; }
   [[nodiscard]] bool on_one_host() const { return on_one_host_; }
   [[nodiscard]] MPI_Comm communicator() const { return communicator_; }
   [[nodiscard]] Pulse& pulse() const { return *pulse_; }
@@ -52,6 +58,9 @@ class Pair {
     return theirs;
   }
 
+  /// Every rank of the job calls it, and gets all their texts, by MPI rank.
+  [[nodiscard]] std::vector<std::string> gather_from_job(std::string_view mine) const;
+
   /// Whether it holds on both ranks.
   [[nodiscard]] bool both(bool mine) const { return swap_value(mine) && mine; }
 
@@ -62,6 +71,8 @@ class Pair {
   Pulse* pulse_;
   MPI_Comm communicator_ = MPI_COMM_WORLD;
   int rank_ = 0;
+  int index_ = 0;
+  int count_ = 1;
   bool on_one_host_ = false;
 };
 

@@ -34,6 +34,7 @@ struct alignas(4096) Pulse {
   std::atomic<std::int64_t> round = kNoRound;
   std::atomic<std::uint64_t> beats = 0;
   std::atomic<bool> waits_for_peer = false;
+  std::atomic<bool> waits_for_job = false;
   std::atomic<bool> in_flight = false;
   /// The first wait in an exchange that ran out, once the drain has shown it: a Timeout.
   std::array<std::atomic<std::uint64_t>, 3> timeout{};
@@ -72,6 +73,24 @@ class WaitingForPeer {
 
  private:
   Pulse* pulse_;
+};
+
+/// The same for a wait that every rank of the job must join, so that any pair may be at fault.
+class WaitingForJob {
+ public:
+  explicit WaitingForJob(Pulse& pulse) : pulse_(&pulse), waiting_(pulse) {
+    pulse.waits_for_job = true;
+  }
+  WaitingForJob(const WaitingForJob&) = delete;
+  WaitingForJob& operator=(const WaitingForJob&) = delete;
+  ~WaitingForJob() {
+    pulse_->beat();
+    pulse_->waits_for_job = false;
+  }
+
+ private:
+  Pulse* pulse_;
+  WaitingForPeer waiting_;
 };
 
 /// While one lives, kernels may be running, and an abort waits for its end: a process that dies

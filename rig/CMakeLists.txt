@@ -10,6 +10,7 @@ set_source_files_properties(${build_info} PROPERTIES SKIP_UNITY_BUILD_INCLUSION 
 
 lockstep_library(rig
   SOURCES agreement.cpp check_run.cpp coverage.cpp links.cpp placement.cpp
+          gpu_allotment.cpp share.cpp report/merge.cpp
           bundle/bundle.cpp bundle/cuts.cpp bundle/engine_bundle.cpp bundle/inputs_writer.cpp
           bundle/round_state.cpp
           faults/fault.cpp faults/fault_table.cpp faults/faulty_drafter.cpp faults/faulty_inputs.cpp

@@ -55,6 +55,7 @@ Terms terms_of(const RunOptions& options, const Matrix& matrix) {
       {"--mode", text_of(options.modes)},
       {"--mps", text_of(kMpsUseNames.at(static_cast<std::size_t>(options.mps)))},
       {"--no-clusters", options.clusters ? "absent" : "given"},
+      {"--share", text_of(options.sharing)},
       {"--workload", text_of(options.workloads)},
       {"--batch", text_of(options.batches)},
       {"--depth", text_of(options.depths)},
@@ -94,6 +95,24 @@ std::optional<Finding> check_agreement(const Pair& pair, const Terms& terms) {
                                           name, values[0], values[1]),
                    .expected = values[0],
                    .actual = values[1]};
+  }
+  return std::nullopt;
+}
+
+std::optional<Finding> check_job_agreement(const Pair& pair, const Terms& terms) {
+  if (pair.count() == 1) return check_agreement(pair, terms);
+  for (const auto& [name, mine] : terms) {
+    const std::vector<std::string> values = pair.gather_from_job(mine);
+    for (int rank = 1; rank < std::ssize(values); ++rank) {
+      if (values[rank] == values[0]) continue;
+      return Finding{
+          .check = Check::inputs,
+          .message = fmt::format("the ranks differ in {}: {} on MPI rank 0, and {} on MPI rank {}",
+                                 name, values[0], values[rank], rank),
+          .expected = values[0],
+          .actual = values[rank],
+          .pair = rank / 2};
+    }
   }
   return std::nullopt;
 }

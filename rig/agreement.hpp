@@ -21,4 +21,8 @@ Terms terms_of(const RunOptions& options, const Matrix& matrix);
 /// The `inputs` check: the first term on which the ranks differ. Both get the same answer.
 std::optional<Finding> check_agreement(const Pair& pair, const Terms& terms);
 
+/// The same over all the job's ranks, which call it together. Among several pairs, the finding
+/// names the first that differs from MPI rank 0.
+std::optional<Finding> check_job_agreement(const Pair& pair, const Terms& terms);
+
 }  // namespace lockstep

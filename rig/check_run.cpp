@@ -45,13 +45,19 @@ void mark_checks_run(const CaseRun& run, Result& result) {
 }  // namespace
 
 CheckRun::CheckRun(const RunOptions& options, const Matrix& matrix, Result& result,
-                   RunListener& listener)
-    : options_(&options), matrix_(&matrix), result_(&result), listener_(&listener) {
+                   RunListener& listener, const Share& share)
+    : options_(&options),
+      matrix_(&matrix),
+      share_(share),
+      cases_(share.cases_in(matrix)),
+      result_(&result),
+      listener_(&listener) {
   if (matrix.recorded) require_comparable(*matrix.recorded, matrix);
   result.seed = options.seed;
   result.cases_skipped = matrix.skipped;
   result.notes.insert(result.notes.end(), matrix.notes.begin(), matrix.notes.end());
-  for (const Case& one : matrix.cases) {
+  for (const Case* own : cases_) {
+    const Case& one = *own;
     result.cases.push_back({.name = one.name,
                             .workload = one.workload,
                             .vocab_size = one.vocab_size,
@@ -65,15 +71,16 @@ CheckRun::CheckRun(const RunOptions& options, const Matrix& matrix, Result& resu
 void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& make_drafter,
                    const std::filesystem::path& folder) {
   Instruments instruments(*options_, pair, backend, folder, *result_);
-  Setting setting{.options = *options_,
-                  .pair = pair,
-                  .backend = backend,
-                  .modes = modes_for(*options_, backend, *result_),
-                  .drafter = matrix_->drafter,
-                  .make_drafter = make_drafter,
-                  .false_alarm_rate = kFalseAlarmRate / static_cast<double>(matrix_->cases.size()),
-                  .saboteur = Saboteur(options_->fault, options_->jitter_of(pair.rank())),
-                  .instruments = instruments};
+  Setting setting{
+      .options = *options_,
+      .pair = pair,
+      .backend = backend,
+      .modes = modes_for(*options_, backend, *result_),
+      .drafter = matrix_->drafter,
+      .make_drafter = make_drafter,
+      .false_alarm_rate = kFalseAlarmRate / static_cast<double>(share_.cases_of_job(*matrix_)),
+      .saboteur = Saboteur(options_->fault, options_->jitter_of(pair.rank())),
+      .instruments = instruments};
   auto links = connect_links(*options_, backend, result_->notes, matrix_->drafter);
   for (auto& link : links) {
     link = setting.saboteur.wrap(std::move(link), backend.device());
@@ -91,11 +98,11 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
   listener_->run_began(*result_);
 
   bool can_go_on = links_work(setting);
-  for (std::size_t index = 0; can_go_on && index < matrix_->cases.size(); ++index) {
-    can_go_on = run_case(setting, matrix_->cases[index], result_->cases[index]);
+  for (std::size_t index = 0; can_go_on && index < cases_.size(); ++index) {
+    can_go_on = run_case(setting, *cases_[index], result_->cases[index]);
   }
   instruments.finish(*result_);
-  if (matrix_->recorded) {
+  if (matrix_->recorded && share_.pair == 0) {
     std::ranges::copy(find_dropped_cases(*matrix_->recorded, *matrix_),
                       std::back_inserter(result_->findings));
   }
@@ -147,7 +154,7 @@ bool CheckRun::run_case(const Setting& setting, const Case& of, CaseResult& outc
   Signer signer(of.rounds);
   const auto has_time = [&] {
     return !options_->duration || run.rounds_run() == 0 ||
-           setting.pair.both(since(start) < *options_->duration / matrix_->cases.size());
+           setting.pair.both(since(start) < *options_->duration / cases_.size());
   };
   listener_->case_began();
   // A saved file has every round. Otherwise the first bad window tells all there is to know.

@@ -12,6 +12,7 @@
 #include "rig/report/saved_outputs.hpp"
 #include "rig/rounds/referee.hpp"
 #include "rig/rounds/setting.hpp"
+#include "rig/share.hpp"
 #include "rig/workloads/matrix.hpp"
 
 namespace lockstep {
@@ -36,8 +37,10 @@ class RunListener {
 /// The `check` command on one rank, from the link test to the last case.
 class CheckRun {
  public:
-  /// `result` has the setting so far, and gets all else but the verdict.
-  CheckRun(const RunOptions& options, const Matrix& matrix, Result& result, RunListener& listener);
+  /// `result` has the setting so far, and gets all else but the verdict. The matrix is the whole
+  /// job's.
+  CheckRun(const RunOptions& options, const Matrix& matrix, Result& result, RunListener& listener,
+           const Share& share = {});
 
   /// Both ranks call it together, and end with the same findings. `folder` is for their timings.
   void run(const Pair& pair, Backend& backend, const DrafterFactory& make_drafter,
@@ -54,6 +57,8 @@ class CheckRun {
 
   const RunOptions* options_;
   const Matrix* matrix_;
+  Share share_;
+  std::vector<const Case*> cases_;
   Result* result_;
   RunListener* listener_;
   std::optional<SavedOutputs> saved_;

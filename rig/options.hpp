@@ -40,6 +40,14 @@ constexpr std::string_view name_of(MarkovSums sums) {
   return kMarkovSumsNames.at(static_cast<std::size_t>(sums));
 }
 
+/// What the pairs of a job divide among them.
+enum class Sharing { cases, seeds };
+inline constexpr std::array<std::string_view, 2> kSharingNames{"cases", "seeds"};
+
+constexpr std::string_view name_of(Sharing sharing) {
+  return kSharingNames.at(static_cast<std::size_t>(sharing));
+}
+
 /// What `--require` takes besides the names of checks.
 inline constexpr std::array<std::string_view, 3> kFeatureNames{"cuda", "mps", "two-gpus"};
 
@@ -66,6 +74,7 @@ struct RunOptions {
   std::vector<Mode> modes;
   MpsUse mps = MpsUse::automatic;
   bool clusters = true;
+  std::optional<Sharing> sharing;
 
   std::string drafter;  ///< Empty for the built-in selector.
   std::vector<std::string> drafter_options;

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/error.hpp"
+#include "base/number.hpp"
+#include "rig/gpu_allotment.hpp"
 
 namespace lockstep {
 namespace {
@@ -38,6 +41,27 @@ std::vector<Gpu> choose_gpus(const std::array<GpuCensus, 2>& by_rank) {
   return {by_rank[0].gpus.front(), by_rank[1].gpus.front()};
 }
 
+Placement fall_back_to_host(const RunOptions& options, const Claims& drafter,
+                            const std::string& reason) {
+  if (needs_gpu(options, drafter).empty()) return {.why_host = reason};
+  throw MachineError(
+      fmt::format("{} needs a GPU, but {}{}", needs_gpu(options, drafter), reason,
+                  drafter.runs_on(BackendKind::host) ? "; --backend host runs without one" : ""));
+}
+
+[[noreturn]] void refuse_crowded_gpus(std::span<const GpuCensus> by_rank, const Claims& drafter) {
+  std::set<std::string> uuids;
+  for (const GpuCensus& census : by_rank) {
+    for (const Gpu& gpu : census.gpus) uuids.insert(gpu.uuid);
+  }
+  throw MachineError(
+      fmt::format("a GPU has room for one pair, and two of the {} pairs would be on the same "
+                  "(their ranks see {} in all); "
+                  "start fewer ranks on a host, or let them see more GPUs (CUDA_VISIBLE_DEVICES){}",
+                  by_rank.size() / 2, counted(std::ssize(uuids), "GPU"),
+                  drafter.runs_on(BackendKind::host) ? "; --backend host runs without any" : ""));
+}
+
 }  // namespace
 
 bool may_use_gpu(const RunOptions& options, const Claims& drafter) {
@@ -56,10 +80,24 @@ Placement place_ranks(const RunOptions& options, const std::array<GpuCensus, 2>&
   const int lacking = by_rank[0].gpus.empty() ? 0 : 1;
   std::string reason = by_rank.at(lacking).why_none;
   if (!by_rank.at(1 - lacking).gpus.empty()) reason += fmt::format(" (on rank {})", lacking);
-  if (needs_gpu(options, drafter).empty()) return {.why_host = reason};
-  throw MachineError(
-      fmt::format("{} needs a GPU, but {}{}", needs_gpu(options, drafter), reason,
-                  drafter.runs_on(BackendKind::host) ? "; --backend host runs without one" : ""));
+  return fall_back_to_host(options, drafter, reason);
+}
+
+Placement place_pair(const RunOptions& options, std::span<const GpuCensus> by_rank, int pair,
+                     const Claims& drafter) {
+  if (by_rank.size() == 2) return place_ranks(options, {by_rank[0], by_rank[1]}, drafter);
+  if (!may_use_gpu(options, drafter)) return {};
+  const auto has_none = [](const GpuCensus& census) { return census.gpus.empty(); };
+  if (const auto lacking = std::ranges::find_if(by_rank, has_none); lacking != by_rank.end()) {
+    std::string reason = lacking->why_none;
+    if (!std::ranges::all_of(by_rank, has_none))
+      reason += fmt::format(" (on MPI rank {})", lacking - by_rank.begin());
+    return fall_back_to_host(options, drafter, reason);
+  }
+  const std::vector<Gpu> gpus = allot_gpus(by_rank);
+  if (gpus.empty()) refuse_crowded_gpus(by_rank, drafter);
+  const auto first = std::size_t{2} * pair;
+  return {BackendKind::cuda, {gpus.at(first), gpus.at(first + 1)}};
 }
 
 }  // namespace lockstep

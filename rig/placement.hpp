@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,5 +26,10 @@ bool may_use_gpu(const RunOptions& options, const Claims& drafter = {});
 /// MachineError if a GPU is needed and a rank has none.
 Placement place_ranks(const RunOptions& options, const std::array<GpuCensus, 2>& by_rank,
                       const Claims& drafter = {});
+
+/// The same for one pair of a job, from the censuses of all its MPI ranks. All pairs get the same
+/// backend. Throws MachineError too if two pairs would be on one GPU.
+Placement place_pair(const RunOptions& options, std::span<const GpuCensus> by_rank, int pair,
+                     const Claims& drafter = {});
 
 }  // namespace lockstep

@@ -1,9 +1,8 @@
 #include "launch/supervisor/peer_line.hpp"
 
-#include <sys/socket.h>
-#include <sys/un.h>
-
 #include <utility>
+
+#include "launch/supervisor/local_socket.hpp"
 
 namespace lockstep {
 namespace {
@@ -19,42 +18,16 @@ constexpr char kParting = 'p';
 /// A supervisor speaks many times a second, so one that is silent for this long has been stopped.
 constexpr Seconds kSilence{2};
 
-struct Address {
-  explicit Address(const Job& job) {
-    ("lockstep-" + job.key).copy(&name.sun_path[1], sizeof(name.sun_path) - 1);
-  }
-  [[nodiscard]] const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&name); }
-
-  sockaddr_un name{.sun_family = AF_UNIX};
-};
-
-/// An abstract socket has no permissions.
-bool is_own_user(const Descriptor& socket) {
-  ucred peer{};
-  socklen_t size = sizeof(peer);
-  return ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-         peer.uid == ::geteuid();
-}
-
 }  // namespace
 
 PeerLine::PeerLine(const Job& job, std::filesystem::path folder)
     : job_(job), folder_(std::move(folder)) {
-  if (!job.on_one_host) peer_.state = State::remote;
-  if (!job.on_one_host || job.rank != 0) return;
-  listener_ = Descriptor(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-  if (::bind(listener_.get(), Address(job).get(), sizeof(sockaddr_un)) != 0 ||
-      ::listen(listener_.get(), 1) != 0) {
-    throw MachineError(with_errno("cannot open the supervisors' socket"));
-  }
+  if (job.rank == 0) listener_ = listen_locally(job);
 }
 
 void PeerLine::connect() {
-  Descriptor socket(job_.rank == 0 ? ::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)
-                                   : ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  if (job_.rank != 0 && ::connect(socket.get(), Address(job_).get(), sizeof(sockaddr_un)) != 0)
-    return;
-  if (!is_own_user(socket)) return;
+  Descriptor socket = job_.rank == 0 ? accept_locally(listener_) : connect_locally(job_);
+  if (!socket.is_open()) return;
   listener_.close();
   has_connected_ = true;
   last_heard_ = Clock::now();
@@ -63,7 +36,7 @@ void PeerLine::connect() {
 }
 
 RankStatus PeerLine::trade(const RankStatus& ours) {
-  if (job_.on_one_host && !has_connected_) connect();
+  if (!has_connected_) connect();
   while (const auto message = channel_.receive()) take_message(*message);
   // What a stopped peer does not read would fill the socket.
   if (is_alive() || peer_.state == State::absent) channel_.send(kStatus + ours.to_text());

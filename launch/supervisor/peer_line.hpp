@@ -10,9 +10,7 @@
 
 namespace lockstep {
 
-/// The two supervisors' own connection, which works when MPI does not. On one host it is a socket
-/// in the abstract namespace, named after the job, so it leaves no file behind. Between hosts
-/// there is none.
+/// The own connection of two supervisors on one host, which works when MPI does not.
 class PeerLine {
  public:
   /// `folder` is the run's, if this supervisor has opened it.

@@ -29,6 +29,7 @@ constexpr char kRemoval = 'r';
 constexpr char kReady = 'w';
 constexpr char kBaseline = 'b';
 constexpr char kLitter = 'l';
+constexpr char kJoined = 'j';  // A line of invitation, and the pair's folder.
 constexpr char kCrash = 'k';
 constexpr char kError = 'e';  // The exit code as a digit, and the message.
 
@@ -66,7 +67,7 @@ std::string error_message(ExitCode code, std::string_view what) {
 }  // namespace
 
 void SupervisorLine::await_peer() {
-  const WaitingForPeer waiting(*pulse_);
+  const WaitingForJob waiting(*pulse_);
   channel_.send(std::string(1, kReady));
   if (!channel_.receive(Channel::kForever)) throw MachineError("the supervisor is gone");
 }
@@ -81,6 +82,11 @@ void SupervisorLine::remove_afterwards(const std::filesystem::path& file) {
 
 void SupervisorLine::await_removal(const std::filesystem::path& path) {
   channel_.send(kRemoval + path.native());
+}
+
+void SupervisorLine::joined(const std::string& its_invitation,
+                            const std::filesystem::path& pair_folder) {
+  channel_.send(kJoined + its_invitation + '\n' + pair_folder.native());
 }
 
 RankProcess::RankProcess(const RankMain& main) : pulse_(make_shared_pulse()) {
@@ -142,6 +148,9 @@ void RankProcess::take_message(std::string_view message) {
     baseline_ = content;
   } else if (message[0] == kLitter) {
     litter_.emplace_back(content);
+  } else if (message[0] == kJoined) {
+    invitation_ = content.substr(0, content.find('\n'));
+    pair_folder_ = content.substr(invitation_->size() + 1);
   } else if (message[0] == kCrash) {
     status_.state = State::died;
     status_.detail = "lost its device (" + std::string(content) + ')';
@@ -151,6 +160,7 @@ void RankProcess::take_message(std::string_view message) {
     status_.detail = content.substr(1);
   } else {
     result_ = result_from_json(content);
+    ++reports_;
     concluded_ = message[0] == kConclusion;
   }
   last_sign_ = Clock::now();
@@ -169,13 +179,15 @@ void RankProcess::take_exit() {
 }
 
 void RankProcess::take_pulse() {
+  // A wait ends with a beat, so in this order a rank that has stopped waiting never looks idle.
+  status_.waits_for_job = pulse_->waits_for_job && !is_stopped_;
+  status_.waits_for_peer = pulse_->waits_for_peer && !is_stopped_;
   const std::uint64_t signs =
       pulse_->beats + __atomic_load_n(&pulse_->rounds_recorded, __ATOMIC_RELAXED);
   if (std::exchange(signs_of_life_, signs) != signs) last_sign_ = Clock::now();
   status_.idle = since(last_sign_);
   status_.phase = pulse_->phase;
   status_.round = pulse_->round;
-  status_.waits_for_peer = pulse_->waits_for_peer && !is_stopped_;
   if (pulse_->has_timed_out)
     status_.timeout = {pulse_->timeout[0], pulse_->timeout[1], pulse_->timeout[2]};
 }

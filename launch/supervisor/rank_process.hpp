@@ -32,8 +32,12 @@ class SupervisorLine {
   /// Asks the supervisor not to exit until something else has removed this path.
   void await_removal(const std::filesystem::path& path);
 
-  std::filesystem::path run_folder;  ///< On rank 0, as is the next.
+  /// Tells the supervisor what MPI rank 0 has told all ranks.
+  void joined(const std::string& its_invitation, const std::filesystem::path& pair_folder);
+
+  std::filesystem::path run_folder;  ///< On rank 0, as are the next.
   std::string run_id;
+  std::string invitation;  ///< To the lead of a cluster.
 
  private:
   friend class RankProcess;
@@ -65,6 +69,11 @@ class RankProcess {
   [[nodiscard]] const Result& result() const { return result_; }
   [[nodiscard]] const std::string& baseline() const { return baseline_; }
   [[nodiscard]] const std::filesystem::path& awaited_removal() const { return awaited_removal_; }
+  /// Empty until the rank of a cluster has started MPI.
+  [[nodiscard]] const std::optional<std::string>& invitation() const { return invitation_; }
+  [[nodiscard]] const std::filesystem::path& pair_folder() const { return pair_folder_; }
+  /// It rises whenever result() changes.
+  [[nodiscard]] std::uint64_t reports() const { return reports_; }
 
  private:
   [[noreturn]] static void run_child(const RankMain& main, SupervisorLine line, pid_t parent);
@@ -81,6 +90,9 @@ class RankProcess {
   Result result_;
   std::string baseline_;
   bool concluded_ = false;
+  std::uint64_t reports_ = 0;
+  std::optional<std::string> invitation_;
+  std::filesystem::path pair_folder_;
   std::filesystem::path awaited_removal_;
   std::vector<std::filesystem::path> litter_;
   std::uint64_t signs_of_life_ = 0;

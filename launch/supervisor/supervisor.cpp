@@ -8,6 +8,7 @@
 
 #include "base/events/event_file.hpp"
 #include "base/file.hpp"
+#include "launch/cluster/member.hpp"
 #include "launch/console.hpp"
 #include "launch/interruption.hpp"
 #include "launch/mps/guardian.hpp"
@@ -16,27 +17,12 @@
 #include "launch/supervisor/run_folder.hpp"
 #include "rig/bundle/bundle.hpp"
 #include "rig/gate/baseline.hpp"
+#include "rig/share.hpp"
 
 namespace lockstep {
 namespace {
 
 namespace fs = std::filesystem;
-
-Result final_result(Result result, Ending ending, Phase phase) {
-  result.mark_run(Check::deadline);
-  if (ending.error) result.abandon(ending.error->code(), ending.error->what());
-  if (ending.deadline) {
-    const auto running =
-        std::ranges::find_if(result.cases, [](const auto& one) { return !one.verdict; });
-    if (running != result.cases.end() && phase >= Phase::prepare && phase < Phase::teardown) {
-      running->verdict = Verdict::fail;
-      ending.deadline->case_name = running->name;
-    }
-    result.findings.push_back(*ending.deadline);
-    result.conclude();
-  }
-  return result;
-}
 
 class Supervisor {
  public:
@@ -79,9 +65,7 @@ class Supervisor {
       if (may_start_mpi(ranks)) rank_.release();
       const auto ending = judge_pair(ranks, limits);
       if (!ending || (job_->rank == 1 && peer_.is_alive())) continue;
-      Result result = final_result(rank_.result(), *ending, ours.phase);
-      if (job_->rank == 0 || job_->on_one_host) return publish(std::move(result));
-      return follow_remote_peer(result);
+      return publish(final_result(rank_.result(), *ending, ours.phase));
     }
   }
 
@@ -132,18 +116,6 @@ class Supervisor {
     return write_result(folder_, result);
   }
 
-  /// Rank 0's supervisor, on its own host, has the same result or will soon miss this rank. If it
-  /// has not made `mpirun` end us within a moment, only we know what is wrong.
-  ExitCode follow_remote_peer(const Result& result) {
-    rank_.stop();
-    constexpr Seconds kMoment{3};
-    if (result.exit_code == ExitCode::passed || wait_until(was_interrupted, kMoment)) {
-      return result.exit_code;
-    }
-    print_ending(Console(*job_), result, {});
-    return result.exit_code;
-  }
-
   pid_t launcher_ = ::getppid();
   const Job* job_;
   const RunOptions* options_;
@@ -156,6 +128,22 @@ class Supervisor {
 
 }  // namespace
 
+Result final_result(Result result, Ending ending, Phase phase) {
+  result.mark_run(Check::deadline);
+  if (ending.error) result.abandon(ending.error->code(), ending.error->what());
+  if (ending.deadline) {
+    const auto running =
+        std::ranges::find_if(result.cases, [](const auto& one) { return !one.verdict; });
+    if (running != result.cases.end() && phase >= Phase::prepare && phase < Phase::teardown) {
+      running->verdict = Verdict::fail;
+      ending.deadline->case_name = running->name;
+    }
+    result.findings.push_back(*ending.deadline);
+    result.conclude();
+  }
+  return result;
+}
+
 ExitCode supervise(const Job& job, const RunOptions& options,
                    std::span<const std::string_view> own_files, const RankMain& main) {
   note_interruptions();
@@ -163,7 +151,8 @@ ExitCode supervise(const Job& job, const RunOptions& options,
   std::optional<Error> no_folder;
   try {
     if (job.rank == 0) {
-      folder = open_run_folder(options.out, own_files);
+      constexpr std::array<std::string_view, 1> kOfPairs{kPairsFolderName};
+      folder = open_run_folder(options.out, job.pairs() > 1 ? kOfPairs : own_files);
       if (options.profile) require_no_rounds_in(folder.path);
       write_junit(options.junit, Result{});
     }
@@ -171,11 +160,12 @@ ExitCode supervise(const Job& job, const RunOptions& options,
     no_folder = error;
   }
   const RankMain main_or_refusal = [&](SupervisorLine& line) {
-    if (no_folder) throw Error(*no_folder);
     line.run_folder = folder.path;
     line.run_id = folder.run_id;
+    if (no_folder) throw Error(*no_folder);
     return main(line);
   };
+  if (job.is_cluster()) return supervise_in_cluster(job, options, folder, main_or_refusal);
   return Supervisor(job, options, folder, main_or_refusal).run();
 }
 

@@ -10,9 +10,12 @@ namespace lockstep {
 /// Runs `main` in a child and sees the run to a verdict, whatever becomes of the child or its
 /// peer. One of the two supervisors writes result.json and prints the verdict: rank 0's, unless
 /// it is lost. Both return the same code, once nothing of the run is left. `own_files` are what the
-/// command adds to its folder.
+/// command adds to its folder. More pairs or hosts than one go on to launch/cluster/.
 ExitCode supervise(const Job& job, const RunOptions& options,
                    std::span<const std::string_view> own_files, const RankMain& main);
+
+/// A pair's result, from what its rank 0 last reported, and the phase that it was in.
+Result final_result(Result result, Ending ending, Phase phase);
 
 /// Ends a run that can't begin, with its one message, and the reports that the options name.
 ExitCode refuse(const Error& error, const RunOptions& options);

@@ -121,9 +121,10 @@ std::optional<Ending> judge_pair(const Ranks& ranks, const TimeLimits& limits) {
 
 std::string RankStatus::to_text() const {
   const auto [row, awaited, seen] = timeout.value_or(Timeout{});
-  return fmt::format("{} {} {} {} {:d} {:d} {} {:d} {} {} {}\n{}", static_cast<int>(state),
+  return fmt::format("{} {} {} {} {:d} {:d} {} {:d} {} {} {} {:d}\n{}", static_cast<int>(state),
                      static_cast<int>(phase), round, idle.count(), waits_for_peer, is_ready,
-                     static_cast<int>(code), timeout.has_value(), row, awaited, seen, detail);
+                     static_cast<int>(code), timeout.has_value(), row, awaited, seen, waits_for_job,
+                     detail);
 }
 
 RankStatus RankStatus::from_text(std::string_view text) {
@@ -137,7 +138,7 @@ RankStatus RankStatus::from_text(std::string_view text) {
       code;
   bool has_timed_out = false;
   Timeout timeout{};
-  fields >> has_timed_out >> timeout.row >> timeout.awaited >> timeout.seen;
+  fields >> has_timed_out >> timeout.row >> timeout.awaited >> timeout.seen >> status.waits_for_job;
   if (has_timed_out) status.timeout = timeout;
   status.state = static_cast<State>(state);
   status.phase = static_cast<Phase>(phase);

@@ -17,7 +17,7 @@ namespace lockstep {
 struct RankStatus {
   enum class State {
     absent,  ///< Its supervisor has not been heard from.
-    remote,  ///< It is on another host, so nothing will be heard.
+    remote,  ///< It is on another host, and not yet in touch.
     running,
     finished,     ///< It reported a verdict and exited cleanly.
     failed,       ///< It reported the error in `code` and `detail`.
@@ -34,6 +34,7 @@ struct RankStatus {
   std::string detail;
   bool is_ready = false;  ///< It has got as far as starting MPI.
   std::optional<Timeout> timeout;
+  bool waits_for_job = false;  ///< Its wait is one that all pairs must join.
 
   [[nodiscard]] std::string to_text() const;
   static RankStatus from_text(std::string_view text);

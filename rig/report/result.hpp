@@ -38,6 +38,17 @@ struct CaseResult {
   std::int64_t rounds_checked = 0;  ///< Over all variants.
   std::optional<Verdict> verdict;   ///< Empty until the case has ended.
   double seconds = 0;
+  std::optional<int> pair;  ///< In a job of several.
+};
+
+/// One pair of a job that has several, or several hosts.
+struct PairResult {
+  Verdict verdict = Verdict::error;
+  std::array<std::string, 2> hosts;  ///< By rank. Empty for one that was never heard from.
+  std::uint64_t seed = 0;
+  std::vector<std::string> links;
+  bool mps = false;
+  std::int64_t rounds_checked = 0;
 };
 
 struct SkippedCheck {
@@ -74,6 +85,9 @@ struct Result {
   std::vector<std::string> notes;
   Findings findings;   ///< Earliest first.
   std::string replay;  ///< The command that replays the first finding.
+
+  std::vector<PairResult> pairs;  ///< Empty for one pair on one host.
+  std::string sharing;            ///< Empty for one pair.
 
   [[nodiscard]] std::int64_t rounds_checked() const;
 

@@ -15,17 +15,42 @@ Json write_case(const CaseResult& one) {
   const auto write_shape = [](Shape shape) {
     return Json{{"batch", shape.batch}, {"depth", shape.depth}};
   };
-  return {{"name", one.name},
-          {"verdict", one.verdict ? name_of(*one.verdict) : kNotRun},
-          {"workload", one.workload},
-          {"vocab_size", one.vocab_size},
-          {"markov_rank", one.markov_rank},
-          {"shapes", list_of(one.shapes, write_shape)},
-          {"splits", one.splits},
-          {"variants", one.variants},
-          {"rounds", one.rounds},
-          {"rounds_checked", one.rounds_checked},
-          {"seconds", one.seconds}};
+  Json json{{"name", one.name},
+            {"verdict", one.verdict ? name_of(*one.verdict) : kNotRun},
+            {"workload", one.workload},
+            {"vocab_size", one.vocab_size},
+            {"markov_rank", one.markov_rank},
+            {"shapes", list_of(one.shapes, write_shape)},
+            {"splits", one.splits},
+            {"variants", one.variants},
+            {"rounds", one.rounds},
+            {"rounds_checked", one.rounds_checked},
+            {"seconds", one.seconds}};
+  if (one.pair) json["pair"] = *one.pair;
+  return json;
+}
+
+Json write_pairs(const std::vector<PairResult>& pairs) {
+  Json list = Json::array();
+  for (const PairResult& pair : pairs) {
+    list.push_back({{"mpi_ranks", {2 * list.size(), 2 * list.size() + 1}},
+                    {"hosts", pair.hosts},
+                    {"verdict", name_of(pair.verdict)},
+                    {"seed", pair.seed},
+                    {"links", pair.links},
+                    {"mps", pair.mps},
+                    {"rounds_checked", pair.rounds_checked}});
+  }
+  return list;
+}
+
+PairResult read_pair(const Json& json) {
+  return {.verdict = read_verdict(json.at("verdict")),
+          .hosts = {json.at("hosts").at(0), json.at("hosts").at(1)},
+          .seed = json.at("seed"),
+          .links = json.at("links"),
+          .mps = json.at("mps"),
+          .rounds_checked = json.at("rounds_checked")};
 }
 
 CaseResult read_case(const Json& json) {
@@ -43,6 +68,7 @@ CaseResult read_case(const Json& json) {
                  .rounds_checked = json.at("rounds_checked"),
                  .seconds = json.at("seconds")};
   if (json.at("verdict").get<std::string>() != kNotRun) one.verdict = read_verdict(json["verdict"]);
+  if (json.contains("pair")) one.pair = json["pair"].get<int>();
   return one;
 }
 
@@ -79,6 +105,8 @@ std::string to_json(const Result& result) {
       {"cases", list_of(result.cases, write_case)},
       {"cases_skipped", list_of(result.cases_skipped, write_skipped_case)},
   };
+  if (!result.pairs.empty()) json["pairs"] = write_pairs(result.pairs);
+  if (!result.sharing.empty()) json["share"] = result.sharing;
   if (!result.why_host.empty()) json["why_host"] = result.why_host;
   if (!result.replay.empty()) json["replay"] = result.replay;
   if (!result.error.empty()) json["error"] = result.error;
@@ -115,7 +143,9 @@ Result result_from_json(std::string_view text) {
       .not_checked = json.at("not_checked"),
       .notes = json.at("notes"),
       .findings = items_of(json.at("findings"), read_finding),
-      .replay = json.value("replay", "")};
+      .replay = json.value("replay", ""),
+      .pairs = items_of(json.value("pairs", Json::array()), read_pair),
+      .sharing = json.value("share", "")};
 }
 
 bool is_result_json(std::string_view text) {

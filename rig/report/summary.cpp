@@ -31,6 +31,13 @@ std::string to_markdown(const Result& result) {
   }
   for (const SkippedCase& skipped : result.cases_skipped)
     text += fmt::format("| {} | skipped | | |\n", escape_markdown(skipped.name));
+  if (!result.pairs.empty())
+    text += "\n| pair | hosts | seed | verdict | rounds checked |\n|--:|---|--:|---|--:|\n";
+  for (int index = 0; const PairResult& pair : result.pairs) {
+    text += fmt::format("| {} | {}, {} | {} | {} | {} |\n", index++, escape_markdown(pair.hosts[0]),
+                        escape_markdown(pair.hosts[1]), pair.seed, name_of(pair.verdict),
+                        pair.rounds_checked);
+  }
   return text;
 }
 

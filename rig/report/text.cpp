@@ -15,10 +15,26 @@ std::string describe_gpus(const Result& result) {
   const auto& gpus = result.gpus;
   if (gpus.empty()) return result.why_host.empty() ? "no GPU used" : "no GPU available";
   const std::string_view mps = result.mps ? " under MPS" : "";
+  if (gpus.size() > 2) {
+    std::set<std::string> uuids;
+    std::set<std::string> names;
+    for (const Gpu& gpu : gpus) {
+      uuids.insert(gpu.uuid);
+      names.insert(gpu.name);
+    }
+    return fmt::format("{} GPUs ({}){}", uuids.size(), fmt::join(names, " and "), mps);
+  }
   if (shares_gpu(gpus)) {
     return fmt::format("one shared {}{}", gpus[0].name, result.mps ? mps : " without MPS");
   }
   return fmt::format("two GPUs ({} and {}){}", gpus[0].name, gpus[1].name, mps);
+}
+
+std::string describe_pairs(const Result& result) {
+  std::set<std::string> hosts;
+  for (const PairResult& pair : result.pairs) hosts.insert(pair.hosts.begin(), pair.hosts.end());
+  hosts.erase("");
+  return counted(std::ssize(result.pairs), "pair") + " on " + counted(std::ssize(hosts), "host");
 }
 
 std::string describe_gaps(const Result& result) {
@@ -40,6 +56,7 @@ std::string describe_gaps(const Result& result) {
 std::string describe_setting(const Result& result) {
   if (result.backend.empty()) return "no backend started";
   std::vector<std::string> parts{result.backend + " backend"};
+  if (!result.pairs.empty()) parts.insert(parts.begin(), describe_pairs(result));
   if (!result.links.empty()) {
     parts.push_back(fmt::format("{} link{}", fmt::join(result.links, " and "),
                                 result.links.size() > 1 ? "s" : ""));

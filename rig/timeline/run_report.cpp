@@ -6,8 +6,11 @@
 #include "base/events/event_file.hpp"
 #include "base/file.hpp"
 #include "base/number.hpp"
+#include "checks/finding_text.hpp"
 #include "checks/timing/round_timer.hpp"
+#include "rig/report/merge.hpp"
 #include "rig/report/result_json.hpp"
+#include "rig/share.hpp"
 #include "rig/timeline/json_line.hpp"
 #include "rig/timeline/kernel_overlap.hpp"
 #include "rig/timeline/wording.hpp"
@@ -40,6 +43,23 @@ std::optional<Result> result_in(const std::filesystem::path& run) {
   }
 }
 
+int pair_shown(const Result& result) {
+  return result.findings.empty() ? 0 : result.findings.front().pair.value_or(0);
+}
+
+bool has_several_pairs(const std::optional<Result>& result) {
+  return result && result->pairs.size() > 1;
+}
+
+std::filesystem::path folder_shown(const std::filesystem::path& run,
+                                   const std::optional<Result>& result) {
+  if (!has_several_pairs(result)) return run;
+  const auto folder =
+      pair_folder_in(run, pair_shown(*result), static_cast<int>(result->pairs.size()));
+  std::error_code ignored;
+  return std::filesystem::is_directory(folder, ignored) ? folder : run;
+}
+
 std::string describe_verdict(const Result& result) {
   if (!result.findings.empty()) {
     const Finding& first = result.findings.front();
@@ -57,18 +77,26 @@ std::string describe_verdict(const Result& result) {
 RunReport::RunReport(const std::filesystem::path& run, const std::string& run_id,
                      const std::string& request)
     : result(result_in(run)),
-      timeline(run, run_id),
-      rounds(join_rounds(run)),
+      folder(folder_shown(run, result)),
+      timeline(folder, run_id),
+      rounds(join_rounds(folder)),
       throughput(measure_throughput(timeline)) {
   if (!result && timeline.intake.files == 0 && rounds.files == 0) {
     throw UsageError(fmt::format(
         "{} has no events_*.jsonl, rankN.jsonl or result.json; name a run's folder", run.string()));
   }
   if (timeline.intake.result_is_anothers) result.reset();
-  const bool has_finding = result && !result->findings.empty();
-  focus =
-      choose_focus(timeline, throughput, has_finding ? result->findings.data() : nullptr, request);
+  std::optional<Finding> first;
+  if (result && !result->findings.empty()) first = result->findings.front();
+  if (first && has_several_pairs(result))  // A pair's events have the plain names of its cases.
+    first->case_name = first->case_name.substr(0, first->case_name.find(kSeedMark));
+  focus = choose_focus(timeline, throughput, first ? &*first : nullptr, request);
   account = timeline.account();
+  if (has_several_pairs(result)) {
+    account.push_back(
+        fmt::format("The events are those of {}; each of the {} pairs has its own in {}/.",
+                    describe_pair(pair_shown(*result)), result->pairs.size(), kPairsFolderName));
+  }
   kernels = describe_kernels(timeline);
   hops = hop_table(timeline);
   unfinished = unfinished_table(timeline);

@@ -20,6 +20,9 @@ struct RunReport {
   RunReport& operator=(const RunReport&) = delete;
 
   std::optional<Result> result;
+  /// Of the events and timings. Among several pairs, those of the first finding's, or else of pair
+  /// 0.
+  std::filesystem::path folder;
   Timeline timeline;
   RoundJoin rounds;
   Throughput throughput;

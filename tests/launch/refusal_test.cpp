@@ -40,7 +40,7 @@ TEST(Refusal, OfAFileThatIsCutShort) {
   expect_refusal(check({"--backend", "host", "--input", folder / "cut"}), 2, "cut short");
 }
 
-TEST(Refusal, OfAnyNumberOfRanksButTwo) {
+TEST(Refusal, OfAnOddNumberOfRanks) {
   for (const char* ranks : {"1", "3"}) {
     expect_refusal(run(mpirun() + Words{"-np", ranks} + check_command(kHost)), 2,
                    "use mpirun -np 2");

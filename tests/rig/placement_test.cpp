@@ -1,5 +1,7 @@
 #include "rig/placement.hpp"
 
+#include <algorithm>
+
 #include "tests/support/expect.hpp"
 
 namespace lockstep::test {
@@ -39,6 +41,44 @@ TEST(Placement, TakesTheMpiLinkToMeanTheHost) {
   EXPECT_EQ(place_ranks({.links = {LinkKind::mpi}}, {sees("a"), sees("a")}).backend,
             BackendKind::host);
   EXPECT_TRUE(refuses([] { may_use_gpu({.links = {LinkKind::mpi, LinkKind::nccl}}); }, "drop one"));
+}
+
+/// From what each MPI rank sees.
+std::string allotted(const std::vector<std::string_view>& seen) {
+  std::vector<GpuCensus> by_rank(seen.size());
+  std::ranges::transform(seen, by_rank.begin(), sees);
+  std::string uuids;
+  for (int pair = 0; 2 * pair < std::ssize(seen); ++pair) {
+    const Placement placement = place_pair({}, by_rank, pair);
+    for (const Gpu& gpu : placement.gpus) uuids += gpu.uuid;
+    uuids += placement.why_host;
+  }
+  return uuids;
+}
+
+TEST(Placement, FollowsTheLocalRankAndWhatEachRankSees) {
+  EXPECT_EQ(allotted({"abcd", "abcd", "abcd", "abcd"}), "abcd");
+  EXPECT_EQ(allotted({"dcba", "dcba", "dcba", "dcba"}), "dcba");
+  EXPECT_EQ(allotted({"ab", "xy", "ab", "xy"}), "axby");
+  EXPECT_EQ(allotted({"c", "a", "d", "b"}), "cadb");
+  EXPECT_EQ(allotted({"abcd", "abcd", "a", "b"}), "cdab");
+}
+
+TEST(Placement, LetsAPairShareAGpuOnlyWhereItMust) {
+  EXPECT_EQ(allotted({"ab", "ab", "ab", "ab"}), "aabb");
+  EXPECT_EQ(allotted({"abc", "abc", "abc", "abc"}), "abcc");
+  EXPECT_EQ(allotted({"a", "a", "xy", "xy"}), "aaxy");
+}
+
+TEST(Placement, NeverPutsTwoPairsOnOneGpu) {
+  using Seen = std::vector<std::string_view>;
+  for (const Seen& seen :
+       {Seen{"a", "a", "a", "a"}, Seen{"a", "x", "a", "x"}, Seen{"a", "b", "b", "c"}})
+    EXPECT_TRUE(refuses([&] { allotted(seen); }, "room for one pair", ExitCode::unsupported));
+}
+
+TEST(Placement, GivesAllPairsTheHostIfOneRankLacksAGpu) {
+  EXPECT_EQ(allotted({"a", "b", "c", ""}), "none (on MPI rank 3)none (on MPI rank 3)");
 }
 
 }  // namespace

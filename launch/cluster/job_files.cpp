@@ -1,0 +1,90 @@
+#include "launch/cluster/job_files.hpp"
+
+#include <algorithm>
+
+#include "base/file.hpp"
+#include "launch/console.hpp"
+#include "launch/recording.hpp"
+#include "launch/supervisor/supervisor.hpp"
+#include "rig/report/merge.hpp"
+#include "rig/report/result_json.hpp"
+#include "rig/share.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+Result settle_pair(const RankNews& first, const std::optional<Ending>& ending) {
+  Result result = first.result.empty() ? Result{} : result_from_json(first.result);
+  if (ending) return final_result(std::move(result), *ending, first.status.phase);
+  result.abandon(ExitCode::failed, "the job ended before this pair did");
+  if (!result.findings.empty()) result.conclude();
+  return result;
+}
+
+/// The bundle is that of a plain pair. The ranks' state is in it if this host can see that.
+void store_first_failure(const RunOptions& options, const fs::path& folder,
+                         const std::vector<Result>& by_pair, Result& job) {
+  const Share share{job.findings.front().pair.value_or(0), static_cast<int>(by_pair.size()),
+                    Share::sharing_in(options)};
+  const Result& failed = by_pair.at(share.pair);
+  const auto write = [&](const fs::path& bundle) {
+    if (failed.findings.empty()) return false;
+    std::error_code ignored;
+    fs::rename(bundle_folder_in(pair_folder_in(folder, share.pair, share.pairs)), bundle, ignored);
+    write_check_bundle(bundle, share.options_from(options), failed);
+    return true;
+  };
+  if (const auto failure = leave_bundle(folder, job, write)) print_error(*failure);
+}
+
+void store_baseline(const fs::path& folder, const std::vector<RankNews>& ranks, const Result& job) {
+  std::vector<std::string> by_pair;
+  for (std::size_t rank = 0; rank < ranks.size(); rank += 2)
+    by_pair.push_back(ranks[rank].baseline);
+  const std::string text = merge_baselines(by_pair, job);
+  if (!text.empty()) replace_file(folder / kBaselineFileName, text);
+}
+
+}  // namespace
+
+JobOutcome store_job(const RunOptions& options, const RunFolder& folder,
+                     const std::vector<RankNews>& ranks, const JobEnding& ending) {
+  const auto pairs = static_cast<int>(ending.by_pair.size());
+  std::vector<Result> by_pair(pairs);
+  for (std::size_t pair = 0; pair < by_pair.size(); ++pair)
+    by_pair[pair] = settle_pair(ranks[2 * pair], ending.by_pair[pair]);
+  std::vector<std::string> hosts(ranks.size());
+  std::ranges::transform(ranks, hosts.begin(), &RankNews::host);
+
+  JobOutcome outcome{merge_results(by_pair, hosts, Share::sharing_in(options))};
+  Result& job = outcome.result;
+  if (ending.error) job.abandon(ending.error->code(), ending.error->what());
+  try {
+    if (job.verdict == Verdict::fail && !folder.path.empty())
+      store_first_failure(options, folder.path, by_pair, job);
+    // result.json comes last, so that it says "pass" only if the other files are there.
+    if (job.verdict == Verdict::pass) store_baseline(folder.path, ranks, job);
+    write_junit(options.junit, job);
+    if (folder.path.empty()) return outcome;
+    outcome.discards_folder =
+        job.verdict == Verdict::error && job.rounds_checked() == 0 && options.out.empty();
+    if (outcome.discards_folder) return outcome;
+    for (int pair = 0; pair < pairs; ++pair) {
+      if (options.events && !by_pair[pair].backend.empty())
+        record_ending(pair_folder_in(folder.path, pair, pairs), folder.run_id, by_pair[pair]);
+    }
+    outcome.file = write_result(folder.path, job);
+  } catch (const Error& error) {
+    job.abandon(error.code(), error.what());
+  }
+  return outcome;
+}
+
+void discard_job_folder(const fs::path& folder, int pairs) {
+  for (int pair = 0; pair < pairs; ++pair) discard_run_folder(pair_folder_in(folder, pair, pairs));
+  discard_run_folder(folder);
+}
+
+}  // namespace lockstep

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "launch/cluster/job_watchdog.hpp"
+#include "launch/supervisor/run_folder.hpp"
+
+namespace lockstep {
+
+/// What the lead has last heard of a rank.
+struct RankNews {
+  std::string host;
+  RankStatus status;
+  std::string result;  ///< As JSON. Only a pair's rank 0 sends it, and the next.
+  std::string baseline;
+};
+
+/// A job's one verdict.
+struct JobOutcome {
+  Result result;
+  std::filesystem::path file;  ///< Empty if result.json was not written.
+  bool discards_folder = false;
+};
+
+/// Settles and merges the pairs' results, and writes all of the run's files. It reads nothing from
+/// another host. A file that can't be written makes the verdict an error.
+JobOutcome store_job(const RunOptions& options, const RunFolder& folder,
+                     const std::vector<RankNews>& ranks, const JobEnding& ending);
+
+/// discard_run_folder() for a job, once its ranks have left.
+void discard_job_folder(const std::filesystem::path& folder, int pairs);
+
+}  // namespace lockstep

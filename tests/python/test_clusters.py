@@ -1,0 +1,156 @@
+"""Several pairs, and several hosts, under one mpirun."""
+
+import json
+import subprocess
+import time
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from support import MPIRUN, NATIVE, events_in, run
+from two_hosts import two_hosts
+
+ON_ONE_HOST = tuple(word for word in MPIRUN if word not in ("-np", "2"))
+CHECK = (NATIVE, "check", "--backend=host", "--vocab=200", "--markov-rank=8", "--out=run")
+# Pair 0 gets the first and the last. Only the second has a round 15.
+CASES = "--workload=greedy,ties,mixed"
+NAMES = ["greedy-b2-d4", "ties-b3-d4", "mixed-b3-d5"]
+# mpirun itself tells only the first bad code.
+TELLING = ("sh", "-c", '"$@"; code=$?; echo "exit $code"; sleep 0.3; exit $code', "sh")
+
+
+def two_pairs(*options, expect=0):
+    return run(*ON_ONE_HOST, "-np", 4, *CHECK, *options, expect=expect)
+
+
+def result():
+    return json.loads(Path("run/result.json").read_bytes())
+
+
+def of_pairs(field):
+    return [pair[field] for pair in result()["pairs"]]
+
+
+@pytest.fixture
+def hosts():
+    with two_hosts() as made:
+        yield made
+
+
+def test_pairs_share_the_cases_and_give_what_one_pair_gives():
+    run(*CHECK, CASES, "--out=alone")
+    alone = json.loads(Path("alone/result.json").read_bytes())
+    assert not {"pairs", "share"} & alone.keys()
+
+    assert two_pairs(CASES, "--baseline=alone", "--junit=junit.xml").out.count("PASS: ") == 1
+    assert [(one["name"], one["pair"]) for one in result()["cases"]] == [*zip(NAMES, (0, 1, 0), strict=True)]
+    assert result()["rounds_checked"] == alone["rounds_checked"]
+    assert "baseline" in result()["checks_run"]
+    assert Path("run/baseline.txt").read_text() == Path("alone/baseline.txt").read_text()
+    assert [one.get("name") for one in ElementTree.parse("junit.xml").iter("testcase")][:3] == NAMES
+    assert list(Path("run").rglob("result.json")) == [Path("run/result.json")]
+    assert len(events_in("run/pairs/1", event="environment")) == 2
+
+
+def test_a_soak_gives_each_pair_a_seed():
+    two_pairs("--workload=ties", "--duration=0.2", "--seed=7", "--drain-every=8")
+    assert [one["name"] for one in result()["cases"]] == ["ties-b3-d4/seed=7", "ties-b3-d4/seed=8"]
+    assert of_pairs("seed") == [7, 8]
+    assert not Path("run/baseline.txt").exists()
+
+
+def test_a_failure_names_its_pair_and_replays_as_a_plain_pair():
+    fault = "--inject=seed-skew:round=15"
+    printed = run(*ON_ONE_HOST, "-np", 4, *TELLING, *CHECK, CASES, fault, expect=1).out
+    assert printed.count("exit 1") == 4
+    assert "pair 1 (MPI ranks 2 and 3), round 15" in printed
+    first = result()["findings"][0]
+    assert (first["pair"], first["mpi_ranks"], first["rank"]) == (1, [2, 3], 1)
+    assert of_pairs("verdict") == ["pass", "fail"]
+    assert Path("run/bundle/rank1/round_15.safetensors").exists()
+    assert "round 15" in run(NATIVE, "replay", "run/bundle", "--out=again", expect=1).out
+    assert "events are those of pair 1" in run(NATIVE, "report", "run").out
+
+
+@pytest.mark.parametrize("fault", ["rank-hang", "rank-exit"])
+def test_a_pair_that_stops_fails_the_job_and_the_one_that_waits_is_not_blamed(fault):
+    two_pairs(CASES, f"--inject={fault}:round=15", "--timeout=2", expect=1)
+    (found,) = result()["findings"]
+    assert (found["check"], found["pair"], found["rank"]) == ("deadline", 1, 1)
+
+
+def test_a_pair_that_never_comes_is_no_pass():
+    ranks = ("-np", 2, *CHECK, CASES, "--timeout=1", ":", "-np", 2, "sleep", 60)
+    run(*ON_ONE_HOST, *ranks, expect=1)
+    (found,) = result()["findings"]
+    assert found["pair"] == 1
+    assert "never came" in found["message"]
+
+
+def test_pairs_with_different_options_fail():
+    ranks = ("-np", 2, *CHECK, CASES, ":", "-np", 2, *CHECK, CASES, "--seed=1")
+    run(*ON_ONE_HOST, *ranks, expect=1)
+    (found,) = result()["findings"]
+    assert (found["check"], found["pair"]) == ("inputs", 1)
+    assert found["message"].endswith("--seed: 0 on MPI rank 0, and 1 on MPI rank 2")
+
+
+def test_what_several_pairs_cannot_do_is_refused_once():
+    assert two_pairs("--workload=ties", expect=2).message.startswith("2 pairs can't share 1 case")
+    assert two_pairs("--workload=ties", "--save=x", expect=2).message.startswith("--save writes")
+    bench = run(*ON_ONE_HOST, "-np", 4, NATIVE, "bench", expect=2)
+    assert bench.message.startswith("bench runs on two ranks, not 4")
+
+
+def test_pairs_across_two_hosts_take_messages_and_share_no_files(hosts):
+    run(*hosts.mpirun(2, "--map-by", "node"), *CHECK, CASES)
+    assert of_pairs("hosts") == 2 * [["near", "far"]]
+    assert result()["links"] == ["mpi"]
+    (environment,) = events_in("run/pairs/1", event="environment")
+    assert environment["metadata"]["host"] == "near"
+
+
+def test_a_failure_on_the_far_host_gets_its_bundle_here(hosts):
+    run(*hosts.mpirun(2), *CHECK, CASES, "--inject=seed-skew:round=15", expect=1)
+    assert of_pairs("hosts") == [["near", "near"], ["far", "far"]]
+    assert result()["links"] == ["peer"]
+    assert result()["findings"][0]["pair"] == 1
+    assert "round 15" in run(NATIVE, "replay", "run/bundle", "--out=again", expect=1).out
+
+
+def test_a_file_that_the_far_host_lacks_is_told_here(hosts):
+    Path("recorded").write_text(f"lockstep.baseline/1\ncase ties-b3-d4 {64 * '0'}\n")
+    refusal = run(*hosts.mpirun(1), *CHECK, "--baseline=recorded", expect=2)
+    assert refusal.message.startswith("rank 1: cannot read recorded")
+    assert result()["exit_code"] == 2
+
+
+def test_a_link_that_is_cut_fails_the_run_and_both_hosts_end(hosts):
+    command = (*hosts.mpirun(1), *CHECK, "--workload=ties", "--duration=600", "--timeout=2")
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            assert process.stdout.readline().startswith("host backend, mpi link")
+            hosts.cut()
+            printed, _ = process.communicate(timeout=60)
+        finally:
+            process.kill()
+    assert process.returncode == 1
+    assert "FAIL: " in printed
+    found = result()["findings"][-1]
+    assert (found["check"], found["rank"]) == ("deadline", 1)
+    assert "the host far or the network stopped" in found["message"]
+
+    def far_ranks():
+        return [pid for pid in hosts.processes_in(hosts.far) if is_lockstep(pid)]
+
+    limit = time.monotonic() + 30
+    while far_ranks() and time.monotonic() < limit:
+        time.sleep(0.1)
+    assert not far_ranks()
+
+
+def is_lockstep(pid):
+    try:
+        return Path(f"/proc/{pid}/comm").read_text() == "lockstep\n"
+    except OSError:
+        return False
