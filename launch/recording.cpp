@@ -18,7 +18,7 @@ RankRecording::RankRecording(const Pair& pair, const RunOptions& options,
   std::error_code ignored;
   folder_ = of_rank_0(std::filesystem::absolute(supervisor.run_folder, ignored));
   run_id_ = of_rank_0(supervisor.run_id);
-  if (!options.events) return;
+  if (!options.events || folder_.empty()) return;
   constexpr std::size_t kBytesForRound = 256;
   const auto rounds = std::min<std::size_t>(options.drain_every, 1 << 18);
   const lockstep_events_options recording{.abi_version = LOCKSTEP_ABI_VERSION,

@@ -53,8 +53,11 @@ JobOutcome store_job(const RunOptions& options, const RunFolder& folder,
                      const std::vector<RankNews>& ranks, const JobEnding& ending) {
   const auto pairs = static_cast<int>(ending.by_pair.size());
   std::vector<Result> by_pair(pairs);
-  for (std::size_t pair = 0; pair < by_pair.size(); ++pair)
-    by_pair[pair] = settle_pair(ranks[2 * pair], ending.by_pair[pair]);
+  for (int pair = 0; pair < pairs; ++pair) {
+    by_pair[pair] = settle_pair(ranks[std::size_t{2} * pair], ending.by_pair[pair]);
+    // A pair that never began has not told it.
+    by_pair[pair].seed = Share{pair, pairs, Share::sharing_in(options)}.options_from(options).seed;
+  }
   std::vector<std::string> hosts(ranks.size());
   std::ranges::transform(ranks, hosts.begin(), &RankNews::host);
 

@@ -41,7 +41,8 @@ std::optional<JobEnding> judge_job(std::vector<RankStatus> ranks, const TimeLimi
   });
   // All ranks usually meet the same error, and then it is no one pair's.
   const bool others_may_follow =
-      std::ranges::any_of(ranks, is_in(State::running)) &&
+      (std::ranges::any_of(ranks, is_in(State::running)) ||
+       std::ranges::any_of(ranks, is_in(State::absent))) &&
       std::ranges::none_of(ranks, [](const RankStatus& status) {
         return status.state == State::interrupted ||
                (status.state == State::failed && status.idle >= Seconds(1));

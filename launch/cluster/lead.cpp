@@ -39,6 +39,10 @@ class Lead {
 
     // No rank should print after the verdict, but after Ctrl-C `mpirun` allows only a second.
     await_clean_up(Seconds(0.5));
+    if (has_lost_a_host()) {
+      Console(*job_).print(
+          "note: mpirun may go on waiting for the lost host; it is safe to end it\n");
+    }
     print_ending(Console(*job_), outcome.result, outcome.file);
     await_clean_up(wire::kTimeToCleanUp);
     if (outcome.discards_folder) discard_job_folder(folder.path, job_->pairs());
@@ -54,6 +58,14 @@ class Lead {
   };
 
   [[nodiscard]] bool all_have_come() const { return std::ranges::all_of(seats_, &Seat::is_taken); }
+
+  [[nodiscard]] bool has_lost_a_host() const {
+    for (std::size_t rank = 0; rank < seats_.size(); ++rank) {
+      if (seats_[rank].is_lost && seats_[rank].line.is_open() && news_[rank].host != news_[0].host)
+        return true;
+    }
+    return false;
+  }
 
   void admit() {
     for (auto& [rank, line] : door_.admit()) {

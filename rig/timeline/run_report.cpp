@@ -115,6 +115,11 @@ RunReport::RunReport(const std::filesystem::path& run, const std::string& run_id
 std::vector<std::filesystem::path> report_inputs_in(const std::filesystem::path& run) {
   std::vector<std::filesystem::path> files = event_files_in(run);
   files.insert(files.end(), {run / kResultFile, rounds_file_in(run, 0), rounds_file_in(run, 1)});
+  std::error_code ignored;
+  for (const auto& pair : std::filesystem::directory_iterator(run / kPairsFolderName, ignored)) {
+    for (const auto& file : event_files_in(pair)) files.push_back(file);
+    files.insert(files.end(), {rounds_file_in(pair, 0), rounds_file_in(pair, 1)});
+  }
   return files;
 }
 

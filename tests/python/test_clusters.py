@@ -43,7 +43,9 @@ def test_pairs_share_the_cases_and_give_what_one_pair_gives():
     assert not {"pairs", "share"} & alone.keys()
 
     assert two_pairs(CASES, "--baseline=alone", "--junit=junit.xml").out.count("PASS: ") == 1
-    assert [(one["name"], one["pair"]) for one in result()["cases"]] == [*zip(NAMES, (0, 1, 0), strict=True)]
+    assert [(one["name"], one["pair"]) for one in result()["cases"]] == [
+        *zip(NAMES, (0, 1, 0), strict=True)
+    ]
     assert result()["rounds_checked"] == alone["rounds_checked"]
     assert "baseline" in result()["checks_run"]
     assert Path("run/baseline.txt").read_text() == Path("alone/baseline.txt").read_text()
@@ -80,7 +82,7 @@ def test_a_pair_that_stops_fails_the_job_and_the_one_that_waits_is_not_blamed(fa
 
 
 def test_a_pair_that_never_comes_is_no_pass():
-    ranks = ("-np", 2, *CHECK, CASES, "--timeout=1", ":", "-np", 2, "sleep", 60)
+    ranks = ("-np", 2, *CHECK, CASES, "--timeout=2", ":", "-np", 2, "sleep", 60)
     run(*ON_ONE_HOST, *ranks, expect=1)
     (found,) = result()["findings"]
     assert found["pair"] == 1
@@ -131,26 +133,16 @@ def test_a_link_that_is_cut_fails_the_run_and_both_hosts_end(hosts):
         try:
             assert process.stdout.readline().startswith("host backend, mpi link")
             hosts.cut()
-            printed, _ = process.communicate(timeout=60)
+            limit = time.monotonic() + 60
+            while hosts.runs("lockstep"):
+                assert time.monotonic() < limit
+                time.sleep(0.2)
+            found = result()["findings"][-1]
+            hosts.mend()  # mpirun itself waits for its daemon there.
+            printed, _ = process.communicate(timeout=120)
         finally:
             process.kill()
     assert process.returncode == 1
     assert "FAIL: " in printed
-    found = result()["findings"][-1]
     assert (found["check"], found["rank"]) == ("deadline", 1)
     assert "the host far or the network stopped" in found["message"]
-
-    def far_ranks():
-        return [pid for pid in hosts.processes_in(hosts.far) if is_lockstep(pid)]
-
-    limit = time.monotonic() + 30
-    while far_ranks() and time.monotonic() < limit:
-        time.sleep(0.1)
-    assert not far_ranks()
-
-
-def is_lockstep(pid):
-    try:
-        return Path(f"/proc/{pid}/comm").read_text() == "lockstep\n"
-    except OSError:
-        return False

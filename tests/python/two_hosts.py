@@ -54,6 +54,17 @@ class TwoHosts:
         """Packets vanish, and no connection is told."""
         run("ip", "-n", self.far, "link", "set", "wire", "down")
 
+    def mend(self):
+        run("ip", "-n", self.far, "link", "set", "wire", "up")
+
+    def runs(self, program):
+        """Whether either host has a process of that name."""
+        for pid in self.processes_in(self.near) + self.processes_in(self.far):
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_text() == f"{program}\n":
+                    return True
+        return False
+
     def processes_in(self, space):
         listed = subprocess.run(["ip", "netns", "pids", space], capture_output=True, text=True)
         return [int(pid) for pid in listed.stdout.split()]
