@@ -50,7 +50,7 @@ std::optional<JobEnding> judge_job(std::vector<RankStatus> ranks, const TimeLimi
 
   JobEnding job;
   bool has_deadline = false;
-  for (int pair = 0; 2 * pair < std::ssize(ranks); ++pair) {
+  for (int pair = 0; pair < std::ssize(ranks) / 2; ++pair) {
     const auto first = std::size_t{2} * pair;
     const auto& ending =
         job.by_pair.emplace_back(judge_pair({ranks[first], ranks[first + 1]}, limits));

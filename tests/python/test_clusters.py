@@ -1,6 +1,7 @@
 """Several pairs, and several hosts, under one mpirun."""
 
 import json
+import os
 import subprocess
 import time
 from pathlib import Path
@@ -102,6 +103,19 @@ def test_what_several_pairs_cannot_do_is_refused_once():
     assert two_pairs("--workload=ties", "--save=x", expect=2).message.startswith("--save writes")
     bench = run(*ON_ONE_HOST, "-np", 4, NATIVE, "bench", expect=2)
     assert bench.message.startswith("bench runs on two ranks, not 4")
+
+
+@pytest.mark.gpu
+def test_two_pairs_on_one_gpu_are_refused(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", os.getenv("CUDA_VISIBLE_DEVICES", "0").split(",")[0])
+    refusal = two_pairs(CASES, "--backend=auto", expect=3)
+    assert refusal.message.startswith("a GPU has room for one pair")
+
+
+@pytest.mark.gpu
+def test_a_pair_across_two_hosts_takes_nccl(hosts):
+    run(*hosts.mpirun(1), *CHECK, "--workload=ties", "--backend=cuda")
+    assert result()["links"] == ["nccl"]
 
 
 def test_pairs_across_two_hosts_take_messages_and_share_no_files(hosts):

@@ -48,7 +48,7 @@ std::string allotted(const std::vector<std::string_view>& seen) {
   std::vector<GpuCensus> by_rank(seen.size());
   std::ranges::transform(seen, by_rank.begin(), sees);
   std::string uuids;
-  for (int pair = 0; 2 * pair < std::ssize(seen); ++pair) {
+  for (int pair = 0; pair < std::ssize(seen) / 2; ++pair) {
     const Placement placement = place_pair({}, by_rank, pair);
     for (const Gpu& gpu : placement.gpus) uuids += gpu.uuid;
     uuids += placement.why_host;
