@@ -58,12 +58,18 @@ __device__ inline void place_order(const SelectJob& job, Stamp first, const Row&
 
 /// A warp waits until every server has finished a position. False if that took too long.
 __device__ inline bool await_servers(const SelectJob& job, Stamp stamp) {
+  constexpr int kLoads = 4;
   for (DeviceWait wait(job.round.patience); !__any_sync(kWholeWarp, wait.expired());) {
     Stamp earliest = stamp;
-#pragma unroll 4
-    for (int server = lane_id(); server < job.servers; server += kWarpThreads) {
-      const auto served = atomically<cuda::thread_scope_device>(job.book.served[server]);
-      earliest = min(earliest, served.load(cuda::memory_order_relaxed));
+    // Every lane makes the same loads, some of them twice, so that they are all in flight together.
+#pragma unroll 1
+    for (int first = 0; first < job.servers; first += kLoads * kWarpThreads) {
+#pragma unroll
+      for (int load = 0; load < kLoads; ++load) {
+        const int server = min(first + load * kWarpThreads + lane_id(), job.servers - 1);
+        const auto served = atomically<cuda::thread_scope_device>(job.book.served[server]);
+        earliest = min(earliest, served.load(cuda::memory_order_relaxed));
+      }
     }
     if (__any_sync(kWholeWarp, earliest < stamp)) continue;
 #if __CUDA_ARCH__ >= 900

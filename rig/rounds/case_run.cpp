@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <future>
 
 #include "checks/drain_log.hpp"
 #include "checks/flags.hpp"
@@ -78,12 +79,18 @@ void CaseRun::run_window(const Observer& observer) {
   setting_->pair.pulse().enter(Phase::check, end - 1);
   const events::Stage stage("checks");
   events::Phase phase("check", request.c_str());
+  // Signing must go round by round, and takes as long as all the checks do on several cores.
+  auto observing = std::async(std::launch::async, [&] {
+    for (std::int64_t round = next_round_; round < end; ++round) {
+      observer(variants_[0]->snapshots(windows[0], round - next_round_, case_->shape_of(round)));
+    }
+  });
   const Rounds rounds = follow_state(windows, end);
   judge(rounds, request);
+  observing.get();
   emit_verdicts(rounds, request);
   if (!findings_.empty()) phase.fail();
   if (setting_->instruments.hears_calls()) checks_run_.insert(Check::quiet);
-  for (const auto& observations : rounds) observer(observations.front().pair);
   if (!findings_.empty() && evidence_.empty()) keep_evidence(rounds);
   const Promise& promise = referee_->promise();
   checks_run_.merge(checks_that_apply(rounds.front().front().pair[0], promise));

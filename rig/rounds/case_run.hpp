@@ -21,7 +21,7 @@ namespace lockstep {
 /// Both ranks must make the same calls together, and get the same results.
 class CaseRun {
  public:
-  /// Sees each round of the first variant, in order.
+  /// Sees each round of the first variant, in order, on a thread of its own.
   using Observer = std::function<void(const SnapshotPair&)>;
 
   /// Brings every variant to its first round, unless the ranks' tensors differ: then there is an
