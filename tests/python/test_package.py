@@ -11,6 +11,7 @@ from support import BOTH_BACKENDS, BUILD, MPIRUN, SOURCE, has_gpu, run, run_sele
 
 pytestmark = pytest.mark.package
 QUICK = ("check", "--backend=host", "--workload=model", "--batch=2", "--vocab=600")
+LICENCE = (SOURCE / "LICENSE").read_text()
 
 
 def gate_the_examples(prefix, backend="host"):
@@ -36,6 +37,7 @@ def gate_the_examples(prefix, backend="host"):
 def test_cmake_installs_a_tree_that_can_move(backend):
     run("cmake", "--install", BUILD, "--prefix", "first")
     prefix = Path("first").rename("moved").absolute()
+    assert (prefix / "share/doc/lockstep/LICENSE").read_text() == LICENCE
     gate_the_examples(prefix, backend)
 
 
@@ -49,6 +51,7 @@ def test_the_debian_package_runs_its_check():
     assert "PASS" in run("root/usr/bin/lockstep", *QUICK).out
     assert Path("root/usr/lib/cmake/lockstep/lockstep-config.cmake").exists()
     assert Path("root/usr/lib/liblockstep_selector.so.1").exists()
+    assert Path("root/usr/share/doc/lockstep/copyright").read_text() == LICENCE
 
 
 @pytest.mark.skipif("LOCKSTEP_TEST_ONE_BUILD" in os.environ, reason="it builds everything again")
@@ -77,6 +80,9 @@ def test_pip_installs_from_a_git_url(tmp_path, monkeypatch):
         == f"{package}\n"
     )
     assert (package / "py.typed").exists()
+    (about,) = site.glob("lockstep-*.dist-info")
+    assert "License-Expression: Apache-2.0" in (about / "METADATA").read_text()
+    assert (about / "licenses/LICENSE").read_text() == LICENCE
     assert "PASS" in run(site / "bin/lockstep", *QUICK).out
     shutil.copy(package / "share/doc/lockstep/examples/numpy_drafter.py", "mine.py")
     assert "PASS" in run(site / "bin/lockstep", *QUICK, "--drafter=mine:TopK").out
