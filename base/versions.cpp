@@ -17,9 +17,9 @@ bool is_known_schema(std::string_view found, std::string_view name, int newest,
   const char* end = found.data() + found.size();
   if (std::from_chars(found.data() + name.size(), end, version).ptr != end) return false;
   if (version <= newest) return version >= 1;
-  throw UsageError(fmt::format("{}{}{}{} needs a newer Lockstep; this one reads up to version {}",
-                               escape_terminal(file), file.empty() ? "" : ": ", name, version,
-                               newest));
+  throw NewerVersionError(
+      fmt::format("{}{}{}{} needs a newer Lockstep; this one reads up to version {}",
+                  escape_terminal(file), file.empty() ? "" : ": ", name, version, newest));
 }
 
 void require_known_abi(std::uint32_t version) {

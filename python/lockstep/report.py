@@ -4,6 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
+from lockstep._native import Error
+
+_NEWEST_VERSIONS = {"lockstep.result": 1, "lockstep.probe": 1}
+
+
+def _refuse_newer(schema: str) -> None:
+    name, _, version = schema.partition("/")
+    newest = _NEWEST_VERSIONS.get(name)
+    if newest is not None and version.isdecimal() and int(version) > newest:
+        raise Error(f"{schema} needs a newer Lockstep; this one reads up to version {newest}")
+
 
 @dataclass(frozen=True)
 class Finding:
@@ -35,6 +46,8 @@ class Report:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any], text: str) -> "Report":
+        """Raises Error for the JSON of a later version."""
+        _refuse_newer(str(data.get("schema")))
         known = [one.name for one in fields(Finding)]
         findings = (
             Finding(**{key: finding[key] for key in known if key in finding})

@@ -10,6 +10,7 @@
 #include "base/events/event_file.hpp"
 #include "base/file.hpp"
 #include "base/parallel.hpp"
+#include "base/versions.hpp"
 #include "rig/timeline/json_line.hpp"
 #include "rig/timeline/wording.hpp"
 
@@ -101,6 +102,8 @@ class FolderText {
         cut(path, pending.lines);
         intake.recovered += static_cast<std::int64_t>(pending.count);
         settled_bytes[path.replace_extension(".jsonl")] = pending.mark.file_bytes;
+      } catch (const NewerVersionError&) {
+        throw;
       } catch (const UsageError& error) {
         intake.bad_buffers.emplace_back(error.what());
       }
