@@ -30,14 +30,20 @@ namespace {
 
 }  // namespace
 
-ChildsAnswer ask_child(const std::function<std::string()>& question) {
+ChildsAnswer ask_child(const std::function<std::string()>& question, std::optional<Seconds> limit) {
   auto [child_end, parent_end] = Channel::connected_pair();
   const pid_t child = ::fork();
   if (child < 0) throw MachineError(with_errno("cannot start a process"));
   if (child == 0) answer_and_exit(question, child_end);
   child_end.close();
-  const auto answer = parent_end.receive(Channel::kForever);
+  const auto answer = parent_end.receive(limit.value_or(Channel::kForever));
   int status = 0;
+  if (limit && !answer && parent_end.is_open()) {
+    ::kill(child, SIGKILL);
+    // One that is stuck inside a driver may not even die.
+    wait_until([&] { return ::waitpid(child, &status, WNOHANG) != 0; }, Seconds(1));
+    return {.death = fmt::format("gave no answer in {} s", limit->count())};
+  }
   ::waitpid(child, &status, 0);
   if (!answer) return {.death = describe_exit(status)};
   if (answer->front() == '0') return {answer->substr(1)};

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
+
+#include "base/clock.hpp"
 
 namespace lockstep {
 
@@ -12,8 +15,10 @@ struct ChildsAnswer {
 };
 
 /// Calls a function in a forked child, whose side effects end with it. An Error that it throws is
-/// thrown here. This process must have one thread.
-ChildsAnswer ask_child(const std::function<std::string()>& question);
+/// thrown here. This process must have one thread. A child that is silent for longer than the
+/// `limit` is killed, so with one it must launch no kernel.
+ChildsAnswer ask_child(const std::function<std::string()>& question,
+                       std::optional<Seconds> limit = {});
 
 /// From a status of waitpid, such as "exited with status 1".
 std::string describe_exit(int status);

@@ -10,6 +10,7 @@
 #include "launch/config_file.hpp"
 #include "launch/option_table.hpp"
 #include "launch/settings.hpp"
+#include "launch/version.hpp"
 #include "rig/bench/step.hpp"
 #include "rig/workloads/workload.hpp"
 
@@ -117,7 +118,7 @@ std::vector<std::string> read_operands(const CommandInfo& command, std::vector<s
 Invocation parse_command_line(std::span<char* const> arguments) {
   CLI::App app("Checks that two ranks of a speculative-decoding drafter stay in lockstep.",
                "lockstep");
-  app.set_version_flag("--version", "lockstep " LOCKSTEP_VERSION);
+  app.set_version_flag("--version", std::string(), "Print the version, and how it was built");
   app.footer(std::string(kExitCodes));
   app.allow_extras()->require_subcommand(0, 1);
   for (const CommandInfo& info : all_commands()) declare_command(app, info);
@@ -142,8 +143,8 @@ Invocation parse_command_line(std::span<char* const> arguments) {
     invocation.operands = read_operands(*invocation.command, extras,
                                         arguments.subspan(std::min(dashes + 1, arguments.size())));
     read_options(settings, invocation.options);
-  } catch (const CLI::CallForVersion& version) {
-    invocation.reply = fmt::format("{}\n", version.what());
+  } catch (const CLI::CallForVersion&) {
+    invocation.reply = describe_version();
   } catch (const CLI::Success&) {
     invocation.reply = app.help();
   } catch (const CLI::ParseError& error) {

@@ -8,6 +8,7 @@
 #include "launch/commands/replay.hpp"
 #include "launch/commands/report.hpp"
 #include "launch/commands/selftest.hpp"
+#include "launch/doctor/doctor.hpp"
 #include "launch/exec/exec.hpp"
 #include "launch/option_table.hpp"
 #include "rig/bench/bench_files.hpp"
@@ -135,6 +136,14 @@ std::span<const CommandInfo> all_commands() {
         {"--out"},
         {"--junit"}},
        run_exec},
+      {"doctor",
+       "Say what this machine can run, and how to mend what it can't",
+       "",
+       0,
+       0,
+       {{"--require", "Exit 3 unless the machine has these: cuda, mps, two-gpus, or a check"},
+        {"--timeout", "The longest wait for mpirun, a library or a pair's progress (default: 15)"}},
+       [](Operands, const RunOptions& options) { return run_doctor(options); }},
   };
   return commands;
 }

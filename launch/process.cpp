@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
@@ -54,6 +55,13 @@ std::optional<int> wait_for_exit(pid_t child, Seconds limit) {
   if (!wait_until([&] { return ::waitpid(child, &status, WNOHANG) != 0; }, limit))
     return std::nullopt;
   return status;
+}
+
+void end_detached(pid_t child, Seconds grace) {
+  ::kill(-child, SIGTERM);
+  const bool has_ended = wait_for_exit(child, grace).has_value();
+  ::kill(-child, SIGKILL);
+  if (!has_ended) wait_for_exit(child, Seconds(1));
 }
 
 }  // namespace lockstep

@@ -22,4 +22,8 @@ pid_t spawn_detached(std::vector<std::string> command, const std::map<int, int>&
 /// A child's status, as from waitpid; empty if it is still running after the limit.
 std::optional<int> wait_for_exit(pid_t child, Seconds limit);
 
+/// Asks a child of spawn_detached() and its process group to end, and kills what is left of them
+/// after the grace. The ranks of an `mpirun` are not of that group, and end gently without it.
+void end_detached(pid_t child, Seconds grace);
+
 }  // namespace lockstep

@@ -17,8 +17,25 @@
 #include "rig/report/result_json.hpp"
 
 namespace lockstep {
+namespace {
 
-Result run_trial(const Settings& settings, const std::filesystem::path& folder) {
+/// Ends the run and throws, if it is late or this process is interrupted.
+void keep_within(const TrialLimits& limits, Seconds elapsed, pid_t child,
+                 const std::filesystem::path& folder) {
+  const bool has_started = std::filesystem::exists(folder / kResultName);
+  const Seconds limit = has_started ? limits.to_end : limits.to_start;
+  if (elapsed < limit && !was_interrupted()) return;
+  // Ranks need time to land their kernels, and to take their MPS daemon down.
+  end_detached(child, Seconds(has_started ? 20 : 3));
+  if (was_interrupted()) throw Error(ExitCode::failed, "interrupted");
+  throw MachineError(fmt::format("mpirun {} in {} s",
+                                 has_started ? "did not end" : "started no rank", limit.count()));
+}
+
+}  // namespace
+
+Result run_trial(const Settings& settings, const std::filesystem::path& folder,
+                 std::optional<TrialLimits> limits) {
   std::filesystem::remove_all(folder);
   std::filesystem::create_directories(folder);
   Settings all = settings;
@@ -31,8 +48,10 @@ Result run_trial(const Settings& settings, const std::filesystem::path& folder) 
                                      {{STDOUT_FILENO, log.get()}, {STDERR_FILENO, log.get()}});
 
   // The run bounds its own waits.
+  const auto start = Clock::now();
   std::optional<int> status;
   for (bool was_told = false; !(status = wait_for_exit(child, Seconds(0.05)));) {
+    if (limits) keep_within(*limits, since(start), child, folder);
     if (was_interrupted() && !std::exchange(was_told, true)) ::kill(child, SIGTERM);
   }
   if (was_interrupted()) throw Error(ExitCode::failed, "interrupted");

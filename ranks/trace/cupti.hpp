@@ -10,6 +10,9 @@
 
 namespace lockstep {
 
+/// Only finds the library and its functions, which takes no GPU.
+void load_cupti();
+
 /// `stream` is the rank's.
 std::unique_ptr<CallWatch> watch_cuda_calls(int rank, void* stream);
 

@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/shared_library.hpp"
+#include "ranks/trace/cupti.hpp"
 
 namespace lockstep {
 namespace {
@@ -43,6 +44,8 @@ const CuptiLibrary& CuptiLibrary::load() {
   }();
   return library;
 }
+
+void load_cupti() { CuptiLibrary::load(); }
 
 void CuptiLibrary::require(CUptiResult result, const char* call) const {
   if (result == CUPTI_SUCCESS) return;

@@ -5,6 +5,8 @@
 
 namespace lockstep {
 
+void load_cupti() { throw MachineError("this build has no CUPTI; install it and build again"); }
+
 std::unique_ptr<CallWatch> watch_cuda_calls(int /*rank*/, void* /*stream*/) {
   throw MachineError("this build has no CUPTI; install it and build again");
 }

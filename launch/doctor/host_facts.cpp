@@ -1,0 +1,156 @@
+#include "launch/doctor/host_facts.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <fstream>
+#include <sstream>
+
+#include "base/child.hpp"
+#include "base/descriptor.hpp"
+#include "base/number.hpp"
+#include "base/parallel.hpp"
+#include "launch/process.hpp"
+#include "ranks/link.hpp"
+#include "ranks/pair.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string variable_or(const char* name, const char* otherwise) {
+  const char* value = std::getenv(name);
+  return value == nullptr || *value == '\0' ? otherwise : value;
+}
+
+/// The start of what it prints. Throws MachineError unless it succeeds in time.
+std::string ask_for_version(const fs::path& program, Seconds limit) {
+  std::array<int, 2> ends{};
+  if (::pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) != 0)
+    throw MachineError(with_errno("cannot make a pipe"));
+  const Descriptor ours(ends[0]);
+  const Descriptor theirs(ends[1]);
+  const pid_t child = spawn_detached(
+      {program, "--version"}, {{STDOUT_FILENO, theirs.get()}, {STDERR_FILENO, theirs.get()}});
+  const auto status = wait_for_exit(child, limit);
+  if (!status) {
+    end_detached(child, Seconds(1));
+    throw MachineError(
+        fmt::format("{} --version gave no answer in {} s", program.string(), limit.count()));
+  }
+  std::string words(1024, '\0');
+  words.resize(std::max<ssize_t>(::read(ours.get(), words.data(), words.size()), 0));
+  if (*status == 0) return words;
+  throw MachineError(
+      fmt::format("{} --version {}: {}", program.string(), describe_exit(*status), words));
+}
+
+/// Such as "4.1" of "mpirun (Open MPI) 4.1.4" and of "Open MPI v4.1.4".
+std::string series_in(const std::string& line) {
+  const std::string version = line.substr(line.find_last_of(" v") + 1);
+  return version.substr(0, version.find('.', version.find('.') + 1));
+}
+
+Diagnosis examine_backing_folder(const fs::path& folder) {
+  constexpr std::string_view kTopic = "shared memory";
+  // Each rank has an arena and 4 MiB for MPI's messages, and Open MPI wants a twentieth to spare.
+  constexpr std::uintmax_t kNeededMiB = 2 * ((PeerLink::kArenaBytes >> 20) + 4) * 21 / 20;
+  const std::string mend =
+      "make room there (for Docker, --shm-size=1g), or name another folder in both "
+      "OMPI_MCA_osc_sm_backing_directory and OMPI_MCA_btl_vader_backing_directory";
+  if (::access(folder.c_str(), W_OK | X_OK) != 0) {
+    return {kTopic, Health::warning, with_errno("cannot write to " + folder.string()),
+            "mount a writable tmpfs there; without /dev/shm Open MPI falls back on TMPDIR, and "
+            "NCCL between two GPUs may fail"};
+  }
+  std::error_code error;
+  const std::uintmax_t free_mib = fs::space(folder, error).available >> 20;
+  if (error) return {kTopic, Health::warning, folder.string() + ": " + error.message(), mend};
+  const std::string text = fmt::format("{} has {} MiB free, and a pair takes up to {}",
+                                       folder.string(), free_mib, kNeededMiB);
+  if (free_mib < kNeededMiB) return {kTopic, Health::failed, text, mend};
+  return {kTopic, Health::ok, text};
+}
+
+/// In cores, or 0 if the process's container has no limit.
+double processor_quota() {
+  double allowed = 0;
+  double period = 0;
+  std::ifstream("/sys/fs/cgroup/cpu.max") >> allowed >> period;
+  return period > 0 ? allowed / period : 0;
+}
+
+}  // namespace
+
+fs::path program_in_path(std::string_view name) {
+  std::istringstream folders(variable_or("PATH", "/bin:/usr/bin"));
+  for (std::string folder; std::getline(folders, folder, ':');) {
+    fs::path file = fs::path(folder.empty() ? "." : folder) / name;
+    std::error_code ignored;
+    if (fs::is_regular_file(file, ignored) && ::access(file.c_str(), X_OK) == 0) return file;
+  }
+  return {};
+}
+
+Diagnosis examine_mpirun(Seconds limit) {
+  const std::string library = mpi_library_name();
+  const std::string mend = fmt::format(
+      "install Open MPI (openmpi-bin), and put the mpirun of {} first in PATH", library);
+  const fs::path mpirun = program_in_path("mpirun");
+  if (mpirun.empty()) return {"MPI", Health::missing, "there is no mpirun in PATH", mend};
+  std::string words;
+  try {
+    words = ask_for_version(mpirun, limit);
+  } catch (const MachineError& error) {
+    return {"MPI", Health::failed, error.what(), mend};
+  }
+  // A warning may come before the line.
+  const std::size_t name = std::min(words.find("(Open MPI)"), words.find("(OpenRTE)"));
+  if (name == std::string::npos) {
+    return {"MPI", Health::failed, fmt::format("{} is not Open MPI's: {}", mpirun.string(), words),
+            mend};
+  }
+  const std::string line = words.substr(name, words.find('\n', name) - name);
+  const std::string text =
+      fmt::format("{} {}, and the library is {}", mpirun.string(), line, library);
+  if (series_in(line) != series_in(library)) return {"MPI", Health::warning, text, mend};
+  return {"MPI", Health::ok, text};
+}
+
+Diagnosis examine_shared_memory() {
+  const Diagnosis of_arenas =
+      examine_backing_folder(variable_or("OMPI_MCA_osc_sm_backing_directory", "/dev/shm"));
+  const Diagnosis of_messages =
+      examine_backing_folder(variable_or("OMPI_MCA_btl_vader_backing_directory", "/dev/shm"));
+  return of_messages.health > of_arenas.health ? of_messages : of_arenas;
+}
+
+Diagnosis examine_cores(const std::vector<int>& of_ranks) {
+  constexpr std::string_view kTopic = "core binding";
+  constexpr std::string_view kSlow = "; a run is right, but slow, and finds fewer races";
+  const int own = usable_cores();
+  std::string text = "this process has " + counted(own, "core");
+  if (of_ranks.size() == 2)
+    text += fmt::format(", and the ranks got {} and {}", of_ranks[0], of_ranks[1]);
+  if (own < 2) {
+    return {kTopic, Health::warning, text.append(kSlow),
+            "allow two cores or more, in taskset, the container's cpuset or the job's request"};
+  }
+  if (const double quota = processor_quota(); quota > 0 && quota < 2) {
+    return {kTopic, Health::warning,
+            fmt::format("{}, but the container has the time of {:.2g}{}", text, quota, kSlow),
+            "raise its CPU limit to 2 or more (for Docker, --cpus)"};
+  }
+  if (std::ranges::count(of_ranks, 1) > 0) {
+    return {kTopic, Health::warning, text + "; NCCL's proxy thread would compete with its rank",
+            "take the binding out of the OMPI_MCA_ variables, mca-params.conf or mpirun's wrapper"};
+  }
+  return {kTopic, Health::ok, text};
+}
+
+}  // namespace lockstep

@@ -1,0 +1,123 @@
+#include "launch/doctor/small_pairs.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "base/events/event_file.hpp"
+#include "launch/commands/trial.hpp"
+#include "launch/interruption.hpp"
+#include "launch/option_table.hpp"
+#include "launch/supervisor/run_folder.hpp"
+#include "rig/timeline/json_line.hpp"
+
+namespace lockstep {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Each rank tells it in its `environment` event.
+std::vector<int> cores_of_ranks(const fs::path& run) {
+  std::vector<int> cores;
+  timeline::JsonLine event;
+  for (const fs::path& path : event_files_in(run)) {
+    std::ifstream file(path);
+    for (std::string line; std::getline(file, line);) {
+      if (!event.parse(line) || event.at("event").text != "environment") continue;
+      for (const auto& member : event.members()) {
+        if (member.key == "cores") cores.push_back(static_cast<int>(member.integer));
+      }
+    }
+  }
+  return cores;
+}
+
+std::string failure_in(const Result& result) {
+  if (result.findings.empty()) return result.error;
+  const Finding& first = result.findings.front();
+  return fmt::format("{}: {}", name_of(first.check), first.message);
+}
+
+}  // namespace
+
+bool PairOutcome::passed_on(BackendKind backend) const {
+  return passed() && result.backend == name_of(backend);
+}
+
+bool PairOutcome::passed_on(BackendKind backend, LinkKind link) const {
+  return passed_on(backend) && result.links.size() == 1 && result.links[0] == name_of(link);
+}
+
+std::string PairOutcome::command() const {
+  return fmt::format("lockstep {}", fmt::join(arguments_for("check", settings), " "));
+}
+
+SmallPairs::SmallPairs(Seconds timeout) : timeout_(timeout) {
+  const char* named = std::getenv("TMPDIR");
+  std::error_code ignored;
+  const fs::path usual = fs::absolute(named == nullptr || *named == '\0' ? "/tmp" : named, ignored);
+  for (const fs::path& parent : {usual, fs::path("/tmp"), fs::current_path(ignored)}) {
+    try {
+      scratch_.emplace(parent / "lockstep-doctor-");
+      break;
+    } catch (const MachineError& error) {
+      if (complaint_) continue;
+      complaint_ = {"temporary files", Health::warning, error.what(),
+                    "name a writable folder in TMPDIR, where Open MPI and MPS keep their files"};
+    }
+  }
+  if (!scratch_) {
+    give_up("there is no folder to run it in");
+  } else if (!complaint_) {
+    // Then even an mpirun that has to be killed leaves nothing.
+    ::setenv("OMPI_MCA_orte_tmpdir_base", scratch_->path().c_str(), /*overwrite=*/0);
+  }
+  for (fs::path folder = usual; folder.has_relative_path() && !fs::exists(folder, ignored);
+       folder = folder.parent_path()) {
+    absent_.push_back(folder);
+  }
+}
+
+SmallPairs::~SmallPairs() {
+  for (const fs::path& folder : absent_) ::rmdir(folder.c_str());
+}
+
+void SmallPairs::give_up(const std::string& reason) {
+  if (why_not_.empty()) why_not_ = reason;
+}
+
+PairOutcome SmallPairs::run(const Settings& settings) {
+  if (was_interrupted()) throw Error(ExitCode::failed, "interrupted");
+  if (!scratch_ || !why_not_.empty()) return {.settings = settings, .failure = why_not_};
+  // A new GPU may have to compile the kernels when it loads them.
+  const Seconds to_prepare = std::min(8 * timeout_, Seconds(1e6));
+  // Two splits give `baseline` something to compare.
+  Settings all{{"--workload", "model"},
+               {"--batch", "2"},
+               {"--vocab", "600"},
+               {"--markov-rank", "16"},
+               {"--split", "200,300"},
+               {"--rounds", "4"},
+               {"--timeout", fmt::to_string(timeout_.count())},
+               {"--prepare-timeout", fmt::to_string(to_prepare.count())}};
+  all.merge(Settings(settings));
+  const fs::path folder = scratch_->path() / "run";
+  PairOutcome outcome{.settings = settings, .health = Health::failed};
+  try {
+    // The pair's own watchdog comes well before the second limit.
+    outcome.result = run_trial(all, folder, TrialLimits{timeout_, 2 * to_prepare + Seconds(20)});
+    outcome.cores = cores_of_ranks(folder);
+    outcome.failure = failure_in(outcome.result);
+    if (outcome.result.verdict == Verdict::pass) outcome.health = Health::ok;
+  } catch (const std::exception& error) {
+    if (was_interrupted()) throw;
+    outcome.failure = error.what();
+    if (std::error_code ignored; !fs::exists(folder / kResultName, ignored))
+      give_up("mpirun starts no ranks");
+  }
+  return outcome;
+}
+
+}  // namespace lockstep

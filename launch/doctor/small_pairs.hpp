@@ -1,0 +1,55 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/file.hpp"
+#include "launch/doctor/diagnosis.hpp"
+#include "rig/options.hpp"
+#include "rig/report/result.hpp"
+
+namespace lockstep {
+
+/// How a small check went.
+struct PairOutcome {
+  Settings settings;                ///< What set it apart from a plain `lockstep check`.
+  Health health = Health::untried;  ///< Or `ok` or `failed`.
+  std::string failure;              ///< Unless it is `ok`.
+  Result result;
+  std::vector<int> cores;  ///< That each rank could run on.
+
+  [[nodiscard]] bool passed() const { return health == Health::ok; }
+  [[nodiscard]] bool passed_on(BackendKind backend) const;
+  [[nodiscard]] bool passed_on(BackendKind backend, LinkKind link) const;
+  /// Such as "lockstep check --link=nccl".
+  [[nodiscard]] std::string command() const;
+};
+
+/// Runs real checks of a few rounds, each in a bounded time, in a folder that goes with it.
+class SmallPairs {
+ public:
+  explicit SmallPairs(Seconds timeout);
+  SmallPairs(const SmallPairs&) = delete;
+  SmallPairs& operator=(const SmallPairs&) = delete;
+  ~SmallPairs();
+
+  /// What is wrong with the folder for temporary files, if anything is.
+  [[nodiscard]] const std::optional<Diagnosis>& complaint() const { return complaint_; }
+
+  /// Later pairs are `untried`, for the first such reason.
+  void give_up(const std::string& reason);
+
+  /// Throws only if this process is interrupted.
+  PairOutcome run(const Settings& settings);
+
+ private:
+  Seconds timeout_;
+  std::optional<TemporaryFolder> scratch_;
+  std::optional<Diagnosis> complaint_;
+  std::vector<std::filesystem::path> absent_;  ///< Folders that `mpirun` will make, inmost first.
+  std::string why_not_;
+};
+
+}  // namespace lockstep
