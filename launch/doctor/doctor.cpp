@@ -135,6 +135,7 @@ class Doctor {
       if (has_nccl) nccl.text += "; " + why_not_on_gpu();
       return tell(nccl);
     }
+    small_.allow_for_compiling();
     const PairOutcome first = find_way_onto_gpu();
     const bool went_elsewhere =
         first.passed() && !first.passed_on(BackendKind::cuda, LinkKind::peer);

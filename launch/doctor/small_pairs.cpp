@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 
@@ -10,7 +11,6 @@
 #include "launch/commands/trial.hpp"
 #include "launch/interruption.hpp"
 #include "launch/option_table.hpp"
-#include "launch/supervisor/run_folder.hpp"
 #include "rig/timeline/json_line.hpp"
 
 namespace lockstep {
@@ -54,7 +54,7 @@ std::string PairOutcome::command() const {
   return fmt::format("lockstep {}", fmt::join(arguments_for("check", settings), " "));
 }
 
-SmallPairs::SmallPairs(Seconds timeout) : timeout_(timeout) {
+SmallPairs::SmallPairs(Seconds timeout) : timeout_(timeout), to_prepare_(timeout) {
   const char* named = std::getenv("TMPDIR");
   std::error_code ignored;
   const fs::path usual = fs::absolute(named == nullptr || *named == '\0' ? "/tmp" : named, ignored);
@@ -84,6 +84,8 @@ SmallPairs::~SmallPairs() {
   for (const fs::path& folder : absent_) ::rmdir(folder.c_str());
 }
 
+void SmallPairs::allow_for_compiling() { to_prepare_ = std::min(8 * timeout_, Seconds(1e6)); }
+
 void SmallPairs::give_up(const std::string& reason) {
   if (why_not_.empty()) why_not_ = reason;
 }
@@ -91,8 +93,6 @@ void SmallPairs::give_up(const std::string& reason) {
 PairOutcome SmallPairs::run(const Settings& settings) {
   if (was_interrupted()) throw Error(ExitCode::failed, "interrupted");
   if (!scratch_ || !why_not_.empty()) return {.settings = settings, .failure = why_not_};
-  // A new GPU may have to compile the kernels when it loads them.
-  const Seconds to_prepare = std::min(8 * timeout_, Seconds(1e6));
   // Two splits give `baseline` something to compare.
   Settings all{{"--workload", "model"},
                {"--batch", "2"},
@@ -101,21 +101,21 @@ PairOutcome SmallPairs::run(const Settings& settings) {
                {"--split", "200,300"},
                {"--rounds", "4"},
                {"--timeout", fmt::to_string(timeout_.count())},
-               {"--prepare-timeout", fmt::to_string(to_prepare.count())}};
+               {"--prepare-timeout", fmt::to_string(to_prepare_.count())}};
   all.merge(Settings(settings));
   const fs::path folder = scratch_->path() / "run";
   PairOutcome outcome{.settings = settings, .health = Health::failed};
   try {
     // The pair's own watchdog comes well before the second limit.
-    outcome.result = run_trial(all, folder, TrialLimits{timeout_, 2 * to_prepare + Seconds(20)});
+    outcome.result =
+        run_trial(all, folder, TrialLimits{timeout_, timeout_ + to_prepare_ + Seconds(20)});
     outcome.cores = cores_of_ranks(folder);
     outcome.failure = failure_in(outcome.result);
     if (outcome.result.verdict == Verdict::pass) outcome.health = Health::ok;
   } catch (const std::exception& error) {
     if (was_interrupted()) throw;
     outcome.failure = error.what();
-    if (std::error_code ignored; !fs::exists(folder / kResultName, ignored))
-      give_up("mpirun starts no ranks");
+    give_up("mpirun does not work");
   }
   return outcome;
 }

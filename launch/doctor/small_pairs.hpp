@@ -38,6 +38,9 @@ class SmallPairs {
   /// What is wrong with the folder for temporary files, if anything is.
   [[nodiscard]] const std::optional<Diagnosis>& complaint() const { return complaint_; }
 
+  /// Gives later pairs longer: a new GPU may have to compile the kernels when it loads them.
+  void allow_for_compiling();
+
   /// Later pairs are `untried`, for the first such reason.
   void give_up(const std::string& reason);
 
@@ -46,6 +49,7 @@ class SmallPairs {
 
  private:
   Seconds timeout_;
+  Seconds to_prepare_;
   std::optional<TemporaryFolder> scratch_;
   std::optional<Diagnosis> complaint_;
   std::vector<std::filesystem::path> absent_;  ///< Folders that `mpirun` will make, inmost first.
