@@ -5,11 +5,11 @@ lockstep_library(launch
           commands/bare_run.cpp commands/diff.cpp commands/replay.cpp commands/replayer.cpp
           commands/ring_verdict.cpp commands/selftest.cpp commands/shrinker.cpp commands/trial.cpp
           commands/report.cpp commands/bench.cpp commands/compare.cpp
-          doctor/diagnosis.cpp doctor/doctor.cpp doctor/gpu_facts.cpp doctor/host_facts.cpp
-          doctor/small_pairs.cpp version.cpp
           exec/engine.cpp exec/engine_recording.cpp exec/exec.cpp exec/ring_watch.cpp
           exec/shared_gpu.cpp
           mps/clients.cpp mps/guardian.cpp mps/private_mps.cpp
+          doctor/diagnosis.cpp doctor/doctor.cpp doctor/gpu_facts.cpp doctor/host_facts.cpp
+          doctor/small_pairs.cpp version.cpp
           supervisor/peer_line.cpp supervisor/rank_process.cpp supervisor/run_folder.cpp
           supervisor/supervisor.cpp supervisor/watchdog.cpp
   USES lockstep::rig CLI11::CLI11)
