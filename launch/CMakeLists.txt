@@ -10,6 +10,8 @@ lockstep_library(launch
           exec/engine.cpp exec/engine_recording.cpp exec/exec.cpp exec/ring_watch.cpp
           exec/shared_gpu.cpp
           mps/clients.cpp mps/guardian.cpp mps/private_mps.cpp
+          doctor/diagnosis.cpp doctor/doctor.cpp doctor/gpu_facts.cpp doctor/host_facts.cpp
+          doctor/small_pairs.cpp version.cpp
           supervisor/peer_line.cpp supervisor/rank_process.cpp supervisor/run_folder.cpp
           supervisor/supervisor.cpp supervisor/watchdog.cpp
   USES lockstep::rig CLI11::CLI11)
