@@ -142,7 +142,8 @@ int main(int argc, char** argv) {
       if (errors[at / DEPTH][at % DEPTH] != 0) {
         const lockstep_selector_stall* stall = NULL;
         require(lockstep_selector_get_stall(selector, &stall));
-        fail(stall->text);
+        fail(stall->kind == LOCKSTEP_NO_STALL ? "a row was invalid, or the peer gave up"
+                                              : stall->text);
       }
       checksum = 31 * checksum + tokens[at / DEPTH][at % DEPTH];
     }

@@ -108,7 +108,9 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
   if (const std::string gap = variety_.gap(); !gap.empty() && !options_->drafter.empty())
     result_->not_checked.push_back(gap);
   if (options_->fault && result_->findings.empty()) {
-    result_->not_checked.emplace_back("the planted fault (it changed nothing in these rounds)");
+    result_->not_checked.emplace_back(options_->oracle_every == 1
+                                          ? "the planted fault (it changed nothing in these rounds)"
+                                          : "the planted fault (no check that ran saw it)");
   }
 }
 

@@ -31,7 +31,7 @@ void note_gaps(const RunOptions& options, const Matrix& matrix, Result& result) 
       result.mark_skipped(check, "the drafter promises only that its ranks agree");
     }
   } else if (options.oracle_every == 0) {
-    result.mark_skipped(Check::oracle, "--oracle-every 0 was given");
+    result.mark_skipped(Check::oracle, "it was to take no round");
   } else if (options.oracle_every > 1) {
     result.not_checked.push_back(fmt::format("oracle in {} of every {} rounds (--oracle-every)",
                                              options.oracle_every - 1, options.oracle_every));
@@ -82,7 +82,9 @@ void enforce_requirements(const RunOptions& options, const Result& result) {
     throw MachineError("--mps on is not met: CUDA did not attach to MPS; --mps auto runs without");
   }
   for (const std::string& required : options.required) {
-    const std::string reason = why_lacking(required, result);
+    const bool is_thinned = required == name_of(Check::oracle) && options.oracle_every > 1;
+    const std::string reason =
+        is_thinned ? "--oracle-every leaves rounds out" : why_lacking(required, result);
     if (!reason.empty())
       throw MachineError(fmt::format("--require {} is not met: {}", required, reason));
   }

@@ -28,7 +28,7 @@ endfunction()
 # One process, no GPU.
 lockstep_test_program(unit_tests
   base/escape_test.cpp base/events_test.cpp base/safetensors_test.cpp base/tensor_test.cpp
-  base/versions_test.cpp
+  base/parallel_test.cpp base/versions_test.cpp
   checks/draw_test_test.cpp checks/judge_test.cpp checks/lenient_test.cpp
   checks/live_probe_test.cpp checks/oracle_test.cpp checks/probe_test.cpp
   kernels/exchange_test.cpp kernels/host_selector_test.cpp kernels/interleaving_test.cpp
@@ -66,10 +66,8 @@ endif()
 # One process that runs both ranks' kernels.
 lockstep_library(gpu_pair SOURCES support/gpu_pair.cpp
                  USES lockstep::test_support lockstep::both_ranks)
-lockstep_test_program(gpu_tests kernels/cuda_selector_test.cpp)
+lockstep_test_program(gpu_tests checks/auditor_test.cpp kernels/cuda_selector_test.cpp)
 target_link_libraries(gpu_tests PRIVATE lockstep::gpu_pair)
-add_executable(selector_profile bench/selector_profile.cpp)
-target_link_libraries(selector_profile PRIVATE lockstep::gpu_pair)
 lockstep_add_tests(gpu_tests * gpu RESOURCE_LOCK gpu)
 foreach(tool memcheck racecheck initcheck synccheck)
   add_test(NAME ComputeSanitizer.${tool}
@@ -78,6 +76,9 @@ foreach(tool memcheck racecheck initcheck synccheck)
                        LABELS gpu RESOURCE_LOCK gpu SKIP_RETURN_CODE 77 TIMEOUT 900
                        FAIL_REGULAR_EXPRESSION "Warning:")
 endforeach()
+
+add_executable(selector_profile bench/selector_profile.cpp)
+target_link_libraries(selector_profile PRIVATE lockstep::gpu_pair)
 
 add_library(unruly_drafter MODULE support/unruly_drafter.cu)
 target_link_libraries(unruly_drafter PRIVATE lockstep_flags)

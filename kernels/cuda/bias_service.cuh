@@ -56,10 +56,13 @@ __device__ inline void place_order(const SelectJob& job, Stamp first, const Row&
   }
 }
 
-/// A warp waits until every server has finished a position. False if that took too long.
+/// A warp waits until every server has finished a position. False if that took too long. They may
+/// be waiting for a row that waits for the peer, and then the exchange must be first to give up.
 __device__ inline bool await_servers(const SelectJob& job, Stamp stamp) {
   constexpr int kLoads = 4;
-  for (DeviceWait wait(job.round.patience); !__any_sync(kWholeWarp, wait.expired());) {
+  Patience patience = job.round.patience;
+  patience.nanoseconds += patience.nanoseconds / 2;
+  for (DeviceWait wait(patience); !__any_sync(kWholeWarp, wait.expired());) {
     Stamp earliest = stamp;
     // Every lane makes the same loads, some of them twice, so that they are all in flight together.
 #pragma unroll 1

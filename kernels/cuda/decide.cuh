@@ -2,6 +2,9 @@
 
 // A decider's whole launch. It is one warp, which owns the state of the rows that its block leads:
 // it exchanges and merges their proposals, and tells the team and the servers what is next.
+//
+// A row has three numbers: its index in the batch, `own` among its team's rows, and `led` among
+// those that one block leads. A `slot` here is one of the bias cache, or kMiss or kIdle.
 
 #include "kernels/cuda/bias_service.cuh"
 #include "kernels/cuda/merge.cuh"

@@ -1,6 +1,7 @@
 #include "kernels/cuda/launch_plan.hpp"
 
 #include <algorithm>
+#include <string>
 
 #include "base/cuda_error.hpp"
 #include "base/error.hpp"
@@ -51,7 +52,10 @@ LaunchPlan::Grid LaunchPlan::fit(const Round& round, bool shares_gpu) const {
   const int batch = round.shape.batch;
   const int most_teams = round.bias.rank == 0 ? room : room * 5 / 8;
   if (most_teams * team_blocks_ * kMostRowsLed < batch) {
-    throw MachineError("this GPU has too few multiprocessors for the selector");
+    throw MachineError(
+        std::string(
+            "this GPU has too few multiprocessors for the selector; give each rank its own") +
+        (team_blocks_ > 1 ? ", or try --no-clusters" : ""));
   }
   const int teams = divide_up(batch, divide_up(batch, most_teams));
   const int busy_warps = round.bias.panels * divide_up(batch, kRowsPerPass);
@@ -70,8 +74,8 @@ int LaunchPlan::resident_teams() const {
   int at_best = 0;
   LOCKSTEP_CUDA(cudaOccupancyMaxActiveClusters(&at_best, kernel_, &config));
   // A cluster's blocks go to different SMs of one GPC. While other kernels come and go they can
-  // fall so unevenly that a GPC has room for no more with all but one of so many SMs empty. CUDA
-  // does not tell the number of GPCs: a whole GPU has 8, or one for about every 16 SMs.
+  // fall so unevenly that `team_blocks_ - 1` SMs are empty and the rest full, and no cluster fits.
+  // CUDA does not tell the number of GPCs: a whole GPU has 8, or one for about every 16 SMs.
   const int gpcs = std::min(std::max(8, sms / 16), at_best / per_sm);
   return at_best - gpcs * ((team_blocks_ - 1) * per_sm / team_blocks_);
 }

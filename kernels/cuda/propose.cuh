@@ -22,8 +22,8 @@ struct ProposeScratch {
   /// Sent to every member by the one that owns the group. Tiles use the two in turn: a member can
   /// be one tile ahead of another, but no more, since it needs that one's bounds.
   alignas(16) TileKey group_bounds[2][kGroups];
-  alignas(16) TileKey list[kScorers + 1];  ///< The last takes what does not fit, and is never read.
-  unsigned listed;                         ///< Since the launch began.
+  alignas(16) TileKey list[kScorers];
+  unsigned listed;  ///< Since the launch began.
   TileKey best[kSupport];
 
   /// Sent to the leader, by members that have its bounds of the same tile. 0 is no offer.
@@ -66,11 +66,13 @@ class Proposer {
   [[nodiscard]] __device__ unsigned tiles() const { return turns_ >> kTileShift; }
 
  private:
+  // Registers are short, so `turns_` is three counters: two of one bit at the bottom, which flip,
+  // and the tiles in the top two bits, which wrap by themselves.
   static constexpr int kOfferTurn = 0;
   static constexpr int kResultTurn = 1;
   static constexpr int kTileShift = 30;
 
-  /// 0 and 1 in turn.
+  /// Flips a bit, and returns what it was.
   __device__ unsigned take_turn(int which) {
     turns_ ^= 1U << which;
     return ~turns_ >> which & 1;
@@ -115,10 +117,11 @@ class Proposer {
                    : "memory");
 #pragma unroll 1
       while (bits != 0) {
-        const int bit = static_cast<int>(cuda::ptx::bfind(bits));
-        const TileKey key = tile.key_at(bit);
+        const int bit = 31 - __clz(static_cast<int>(bits));
+        TileKey key = tile.key_at(bit);
+        asm volatile("" : "+r"(key));  // It is worked out while the place is still on its way.
         const unsigned entry = place++ - listed_;
-        scratch_.list[min(entry, kScorers)] = key;
+        if (entry < kScorers) scratch_.list[entry] = key;
         bits = entry < kScorers ? bits ^ 1U << bit : 0;
       }
     }
@@ -175,7 +178,7 @@ class Proposer {
   Signals& signals_;
   const Patience& patience_;
   unsigned listed_ = 0;  ///< Since the launch began.
-  unsigned turns_ = 0;   ///< Three small counters, in one register.
+  unsigned turns_ = 0;
 };
 
 }  // namespace lockstep

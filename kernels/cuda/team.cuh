@@ -37,12 +37,13 @@ struct Signals {
 };
 
 __device__ inline void sync_scorers() {
-  asm volatile("bar.sync 1, %0;" : : "n"(kScorers) : "memory");
+  asm volatile("barrier.sync 1, %0;" : : "n"(kScorers) : "memory");
 }
 
-/// Where a block's scorers hand a result to its decider.
+/// Where a block's scorers hand a result to its decider. They get here by different instructions,
+/// which the shorter `bar.sync` does not allow.
 __device__ inline void meet_decider() {
-  asm volatile("bar.sync 2, %0;" : : "n"(kBlockThreads) : "memory");
+  asm volatile("barrier.sync 2, %0;" : : "n"(kBlockThreads) : "memory");
 }
 
 __device__ inline void await_signal(Signal& signal, unsigned parity, const Patience& patience) {

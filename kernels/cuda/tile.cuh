@@ -204,8 +204,10 @@ struct Tile {
         if (pair < half) pairs[pair] = (bit & half) != 0 ? pairs[pair + half] : pairs[pair];
       }
     }
-    const int column = first_column() + (bit >> 2 & 3) * kVectorStride + (bit & 3) * 2 + (bit >> 4);
-    return tile_key(pairs[0] << (~bit & 16), column);
+    const int vector = bit >> 2 & 3;
+    const int in_vector = (bit & 3) * 2 + (bit >> 4);
+    const std::uint32_t as_upper = pairs[0] << (~bit & kPairs);
+    return tile_key(as_upper, first_column() + vector * kVectorStride + in_vector);
   }
 };
 

@@ -44,6 +44,10 @@ SpeedVerdict compare_step(const Measurement& before, const Measurement& after, C
                                  before.name(), before.workload, before.vocab_size, after.workload,
                                  after.vocab_size));
   }
+  if (before.markov_rank && after.markov_rank && before.markov_rank != after.markov_rank) {
+    throw UsageError(fmt::format("{} ran on other inputs: at Markov rank {}, and then {}",
+                                 before.name(), *before.markov_rank, *after.markov_rank));
+  }
   const auto [old_times, new_times] = std::pair(before.warm_times(), after.warm_times());
   if (std::min(old_times.size(), new_times.size()) == 0 ||
       std::max(old_times.size(), new_times.size()) >= BenchOptions::kMostRepetitions) {

@@ -29,8 +29,9 @@ Feed& Contestant::add_feed() {
 void Contestant::fill_feed(std::int64_t round) {
   Device& device = entry_.backend.device();
   const DeviceArray<std::uint64_t> number(device, std::vector{static_cast<std::uint64_t>(round)});
-  feeds_.back().stage(round, round + 1);
-  feeds_.back().enqueue(shape_, number.data());
+  Feed& feed = feeds_[round % Carousel::seats_on(entry_.backend.kind())];
+  feed.stage(round, round + 1);
+  feed.enqueue(shape_, number.data());
   device.drain();
 }
 
@@ -64,12 +65,13 @@ void Contestant::seat_unfused(std::int64_t round) {
   }
   const Extents cells{shape_.batch, shape_.depth};
   const Extents supports{shape_.batch, shape_.depth, kSupport};
+  constexpr bool kRewritten = true;
   const Outputs& outputs = unfused_.outputs;
   layouts_.emplace_back(
-      std::vector<Watch>{{{"ids", DType::i32, supports}, Role::match, outputs.ids},
-                         {{"q", DType::f32, supports}, Role::match, outputs.q},
-                         {{"tokens", DType::i32, cells}, Role::match, outputs.tokens},
-                         {{"error", DType::i32, cells}, Role::zero, outputs.error}});
+      std::vector<Watch>{{{"ids", DType::i32, supports}, Role::match, outputs.ids, kRewritten},
+                         {{"q", DType::f32, supports}, Role::match, outputs.q, kRewritten},
+                         {{"tokens", DType::i32, cells}, Role::match, outputs.tokens, kRewritten},
+                         {{"error", DType::i32, cells}, Role::zero, outputs.error, kRewritten}});
   carousel_.run_once(select, Phase::prepare);
   seat(select, shard_.width > 0 ? Work() : select);
 }
@@ -79,14 +81,27 @@ void Contestant::seat(const Work& round, const Work& own_graph) {
   carousel_.add(own_graph ? own_graph : captured ? entry_.backend.capture(round) : round);
 }
 
-Findings Contestant::judge(const Promise& promise, std::set<Check>& checks_run) const {
+std::vector<std::byte> Contestant::run_again(std::int64_t round) {
+  Device& device = entry_.backend.device();
+  const Layout& layout = layouts_[round % layouts_.size()];
+  std::vector<std::byte> slot(layout.bytes());
+  if (shard_.width > 0) {
+    if (round >= std::ssize(layouts_)) fill_feed(round);
+    for (const auto& [watch, offset] : layout.entries()) {
+      if (watch.rewritten)
+        device.fill(watch.data, poison_of(entry_.pair.rank()), watch.spec.bytes());
+    }
+  }
+  carousel_.run_once(carousel_.rounds()[round % layouts_.size()], Phase::submit);
+  if (shard_.width > 0) download_slot(device, layout, slot);
+  return slot;
+}
+
+Findings Contestant::judge(const Promise& promise, std::set<Check>& checks_run) {
   const Pair& pair = entry_.pair;
-  std::vector<std::array<std::vector<std::byte>, 2>> slots(layouts_.size());
+  std::vector<std::array<std::vector<std::byte>, 2>> slots(rounds_judged());
   for (std::size_t round = 0; round < slots.size(); ++round) {
-    carousel_.run_once(carousel_.rounds()[round], Phase::submit);
-    auto& mine = slots[round].at(pair.rank());
-    mine.resize(layouts_[round].bytes());
-    if (shard_.width > 0) download_slot(entry_.backend.device(), layouts_[round], mine);
+    const auto& mine = slots[round].at(pair.rank()) = run_again(static_cast<std::int64_t>(round));
     slots[round].at(pair.peer()) = pair.swap_bytes(mine);
     if (entry_.make == nullptr) slots[round][1] = slots[round][0];
     if (slots[round][0].size() != slots[round][1].size())
@@ -96,8 +111,8 @@ Findings Contestant::judge(const Promise& promise, std::set<Check>& checks_run) 
   pair.pulse().enter(Phase::check);
   Referee::Rounds rounds;
   for (std::size_t round = 0; round < slots.size(); ++round) {
-    const SnapshotPair snapshots{
-        {{&layouts_[round], slots[round][0]}, {&layouts_[round], slots[round][1]}}};
+    const Layout* layout = &layouts_[round % layouts_.size()];
+    const SnapshotPair snapshots{{{layout, slots[round][0]}, {layout, slots[round][1]}}};
     rounds.push_back({{"", entry_.make == nullptr ? 0 : entry_.of.splits.front(), snapshots}});
   }
   checks_run.merge(checks_that_apply(rounds[0][0].pair[0], promise));

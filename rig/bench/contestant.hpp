@@ -36,12 +36,15 @@ class Contestant {
   [[nodiscard]] const Carousel& carousel() const { return carousel_; }
   [[nodiscard]] const Shard& shard() const { return shard_; }
 
-  /// After the timing: runs each round again, on the same state, and judges it.
-  [[nodiscard]] Findings judge(const Promise& promise, std::set<Check>& checks_run) const;
+  /// After the timing: runs each round again on the same state, and once more on new inputs, which
+  /// a drafter that only repeats itself can't follow. It judges them all.
+  [[nodiscard]] Findings judge(const Promise& promise, std::set<Check>& checks_run);
+  [[nodiscard]] std::int64_t rounds_judged() const { return 2 * std::ssize(layouts_); }
 
  private:
   void seat_drafter(std::int64_t round);
   void seat_unfused(std::int64_t round);
+  [[nodiscard]] std::vector<std::byte> run_again(std::int64_t round);
   Feed& add_feed();
   void fill_feed(std::int64_t round);
   void seat(const Work& round, const Work& own_graph);

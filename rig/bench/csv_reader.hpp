@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 #include <vector>
 
@@ -19,6 +20,9 @@ class CsvReader {
   /// Makes the line the current row.
   void take(std::string_view line);
 
+  [[nodiscard]] bool has(std::string_view column) const {
+    return std::ranges::count(columns_, column) > 0;
+  }
   [[nodiscard]] std::string_view text(std::string_view column) const;
   /// All such numbers of a table must have the same decimal mark.
   [[nodiscard]] double real(std::string_view column, double least, double most);

@@ -31,7 +31,8 @@ Matrix make_bench_matrix(RunOptions options, const std::vector<const StepInfo*>&
   std::set<int> batches;
   for (const StepInfo* step : steps) {
     for (const int batch : batches_for(*step, options, backend)) batches.insert(batch);
-    if (step->is_users() != drafter.source.empty()) workloads.emplace(workload_for(*step, drafter));
+    const bool is_users_drafter = !drafter.source.empty();
+    if (step->is_users() == is_users_drafter) workloads.emplace(workload_for(*step, drafter));
   }
   options.workloads.assign(workloads.begin(), workloads.end());
   options.batches.assign(batches.begin(), batches.end());
@@ -52,11 +53,11 @@ std::vector<Measurement> Ladder::climb(const std::vector<const StepInfo*>& steps
       for (const int depth : depths) {
         std::vector<Lane> lanes;
         for (const StepInfo* step : std::span(first, end)) {
-          const Entrant& entrant = entrants.at(std::max(step->runner, Runner::built_in));
+          const Entrant& entrant = entrants.at(step->is_users() ? step->runner : Runner::built_in);
           if (const auto lane = lane_for(*step, entrant, {batch, depth})) lanes.push_back(*lane);
         }
         if (!result_->findings.empty() || lanes.empty()) continue;
-        (*first)->soak ? run_soak(lanes.front(), listener) : run_heat(lanes, listener);
+        (*first)->is_soak() ? run_soak(lanes.front(), listener) : run_heat(lanes, listener);
       }
     }
     first = end;
@@ -80,7 +81,7 @@ std::optional<Ladder::Lane> Ladder::lane_for(const StepInfo& step, const Entrant
                                                 : skipped->reason);
   }
   try {
-    const bool needs_link = step.runner != Runner::unfused && !step.soak;
+    const bool needs_link = step.runner != Runner::unfused && !step.is_soak();
     return Lane{&step, &entrant, &*of, needs_link ? &link_for(step, matrix.drafter) : nullptr};
   } catch (const MachineError& error) {
     if (!step.link || !options_->bench.steps.empty()) throw;
@@ -119,6 +120,7 @@ void Ladder::run_heat(const std::vector<Lane>& lanes, const Listener& listener) 
     floors.emplace_back(*pair_, *backend_, bytes_to_read(*lane.of, contestant.shard()));
     heat.push_back({std::string(lane.step->name), lane.of->shapes.front(), lane.of->vocab_size,
                     lane.of->workload, options_->rounds.value_or(rounds)});
+    heat.back().markov_rank = lane.of->markov->rank;
   }
 
   // A GPU's buffers are its own memory. Without the right to lock, the page faults will tell.
@@ -144,7 +146,7 @@ void Ladder::run_heat(const std::vector<Lane>& lanes, const Listener& listener) 
 void Ladder::run_soak(const Lane& lane, const Listener& listener) {
   const Case& of = *lane.of;
   RunOptions options = *options_;
-  options.oracle_every = *lane.step->soak;
+  options.oracle_every = *lane.step->oracle_every;
   const std::int64_t rounds =
       options.rounds.value_or(backend_->kind() == BackendKind::cuda ? 1024 : 4);
   Soak soak(options, lane.entrant->matrix, of, rounds, *pair_, *backend_);
@@ -155,6 +157,7 @@ void Ladder::run_soak(const Lane& lane, const Listener& listener) {
                           of.workload,
                           rounds,
                           soak.repetitions()};
+  measurement.markov_rank = of.markov->rank;
   result_->cases.emplace_back(checked.cases.front()).name = measurement.name();
   for (const Check check : checked.checks_run) result_->mark_run(check);
   for (const Finding& finding : checked.findings)
@@ -167,14 +170,14 @@ void Ladder::run_soak(const Lane& lane, const Listener& listener) {
   listener(measurements_);
 }
 
-bool Ladder::judge(const Lane& lane, const Contestant& contestant, CaseResult& outcome) {
+bool Ladder::judge(const Lane& lane, Contestant& contestant, CaseResult& outcome) {
   const Case& of = *lane.of;
   std::set<Check> checks_run;
   const Findings findings = contestant.judge(lane.entrant->matrix.drafter.promise, checks_run);
   for (const Check check : checks_run) result_->mark_run(check);
   for (const Finding& finding : findings)
     result_->findings.emplace_back(finding).case_name = outcome.name;
-  const auto rounds = std::ssize(contestant.carousel().rounds());
+  const std::int64_t rounds = contestant.rounds_judged();
   outcome = {.name = outcome.name,
              .workload = of.workload,
              .vocab_size = of.vocab_size,

@@ -50,7 +50,7 @@ class Ladder {
   /// The steps of a heat take turns, repetition by repetition.
   void run_heat(const std::vector<Lane>& lanes, const Listener& listener);
   void run_soak(const Lane& lane, const Listener& listener);
-  [[nodiscard]] bool judge(const Lane& lane, const Contestant& contestant, CaseResult& outcome);
+  [[nodiscard]] bool judge(const Lane& lane, Contestant& contestant, CaseResult& outcome);
   /// Empty, with the case listed as skipped, if it can't run.
   std::optional<Lane> lane_for(const StepInfo& step, const Entrant& entrant, Shape shape);
   Link& link_for(const StepInfo& step, const Claims& drafter);

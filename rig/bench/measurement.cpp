@@ -9,7 +9,9 @@
 #include "base/escape.hpp"
 #include "base/line_file.hpp"
 #include "base/number.hpp"
+#include "base/table.hpp"
 #include "rig/bench/csv_reader.hpp"
+#include "rig/bench/step.hpp"
 
 namespace lockstep {
 namespace {
@@ -21,10 +23,11 @@ void take_row(CsvReader& table, std::vector<Measurement>& measurements) {
   const auto count = [&](std::string_view column) {
     return parse_number(table.text(column), 0, std::numeric_limits<int>::max(), column);
   };
-  const Measurement row{escape_terminal(table.text("step")),
-                        {count("batch"), count("depth")},
-                        count("vocab"),
-                        escape_terminal(table.text("workload"))};
+  Measurement row{escape_terminal(table.text("step")),
+                  {count("batch"), count("depth")},
+                  count("vocab"),
+                  escape_terminal(table.text("workload"))};
+  if (table.has("markov_rank")) row.markov_rank = count("markov_rank");
   auto found = std::ranges::find(measurements, row.name(), &Measurement::name);
   if (found == measurements.end()) found = measurements.insert(found, row);
   if (count("rep") != std::ssize(found->repetitions)) {
@@ -56,13 +59,13 @@ double median_of(std::vector<double> values) {
 std::string to_rows(const std::vector<Measurement>& measurements) {
   std::string text =
       "step,batch,depth,rep,us_per_round,minor_faults,major_faults,floor_us,workload,vocab,"
-      "rounds\n";
+      "rounds,markov_rank\n";
   for (const Measurement& one : measurements) {
     for (std::size_t index = 0; index < one.repetitions.size(); ++index) {
       const auto [time, minor, major, floor] = one.repetitions[index];
-      text += fmt::format("{},{},{},{},{:.4f},{},{},{:.4f},{},{},{}\n", one.step, one.shape.batch,
-                          one.shape.depth, index, time, minor, major, floor, one.workload,
-                          one.vocab_size, one.rounds);
+      text += fmt::format("{},{},{},{},{:.4f},{},{},{:.4f},{},{},{},{}\n", one.step,
+                          one.shape.batch, one.shape.depth, index, time, minor, major, floor,
+                          one.workload, one.vocab_size, one.rounds, one.markov_rank.value_or(0));
     }
   }
   return text;
@@ -101,7 +104,8 @@ std::string describe_last(const std::vector<Measurement>& measurements) {
   std::int64_t faults = 0;
   for (const Repetition& one : last.repetitions) faults += one.minor_faults + one.major_faults;
   const auto unfused = std::ranges::find_if(measurements, [&last](const Measurement& one) {
-    return one.step == "unfused" && one.shape == last.shape && one.workload == last.workload;
+    return one.step == "unfused" && !row_named(all_steps(), last.step, "step").is_soak() &&
+           one.shape == last.shape && one.workload == last.workload;
   });
   const auto time = [](double value) { return fmt::format("{:.1f}", value); };
   const auto percent = [](double share) { return fmt::format("{:.1f}%", 100 * share); };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,6 +18,7 @@ struct Measurement {
   std::string workload;
   std::int64_t rounds = 0;  ///< In each repetition.
   std::vector<Repetition> repetitions;
+  std::optional<int> markov_rank;  ///< A file need not say.
 
   /// The times of all repetitions but the first, in order.
   [[nodiscard]] std::vector<double> warm_times(

@@ -47,8 +47,10 @@ SpeedVerdict SpeedChange::verdict(double threshold, double floor_ratio) const {
   const auto [least, most] = *interval;
   const double upper = 1 + threshold;
   const double lower = 1 / upper;
-  if (least > upper && floor_ratio <= upper) return SpeedVerdict::slower;
-  if (most < lower && floor_ratio >= lower) return SpeedVerdict::faster;
+  // A machine's mood can move a round more than it moves the floor.
+  const double mood = std::pow(floor_ratio, 3);
+  if (least > upper * (floor_ratio > upper ? mood : 1)) return SpeedVerdict::slower;
+  if (most < lower * (floor_ratio < lower ? mood : 1)) return SpeedVerdict::faster;
   return least >= lower && most <= upper ? SpeedVerdict::same : SpeedVerdict::too_noisy;
 }
 

@@ -26,17 +26,17 @@ std::span<const StepInfo> all_steps() {
       {"against", "--against, in turns with --drafter", against, "cached", every},
       // Last, since CUPTI, which `quiet` needs, may leave every later launch slower.
       {.name = "soak",
-       .description = "All of check, on new inputs, but for the oracle",
+       .description = "All of check around the selector, on new inputs, but for the oracle",
        .runner = built_in,
        .workload = "cached",
        .batches = {4},
-       .soak = 0},
+       .oracle_every = 0},
       {.name = "oracle",
        .description = "The same with the oracle on every round",
        .runner = built_in,
        .workload = "cached",
        .batches = {4},
-       .soak = 1},
+       .oracle_every = 1},
   };
   return steps;
 }
@@ -55,6 +55,8 @@ std::vector<const StepInfo*> choose_steps(const RunOptions& options, BackendKind
                                (step.runner == Runner::against && bench.against.empty());
     if (is_named && lacks_drafter)
       throw UsageError(fmt::format("the step {0} needs --{0}", step.name));
+    if (step.is_users() && !lacks_drafter && !is_named && !bench.steps.empty())
+      throw UsageError(fmt::format("only the step {0} runs --{0}; add it to --step", step.name));
     if (is_named && !step.runs_on(backend)) {
       throw UsageError(fmt::format("the {} backend has no step {}", name_of(backend), step.name));
     }

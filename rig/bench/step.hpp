@@ -21,9 +21,10 @@ struct StepInfo {
   std::optional<LinkKind> link;  ///< Empty for the best that there is.
   Mode mode = Mode::graph;
   /// For a step that times all of `check`: its `--oracle-every`.
-  std::optional<int> soak;
+  std::optional<int> oracle_every;
 
   [[nodiscard]] bool runs_on(BackendKind backend) const;
+  [[nodiscard]] bool is_soak() const { return oracle_every.has_value(); }
   [[nodiscard]] bool is_users() const { return runner >= Runner::drafter; }
 };
 

@@ -29,16 +29,19 @@ bool Referee::suits(const Case& of) const {
 }
 
 Findings Referee::judge(const Case& of, std::int64_t first, const Rounds& rounds) {
+  const int every = options_->oracle_every;
   std::vector<Hearing> hearings;
   for (std::int64_t round = first; round < first + std::ssize(rounds); ++round) {
-    const bool is_due = options_->oracle_every > 0 && round % options_->oracle_every == 0;
-    if (round % 2 == pair_->rank()) hearings.push_back({round, of.inputs(round), is_due});
+    const bool is_due = every > 0 && round % every == 0;
+    // The oracle's rounds go to the ranks in turn too, though they may all be even.
+    const std::int64_t turn = is_due ? round / every : round;
+    if (turn % 2 == pair_->rank()) hearings.push_back({round, of.inputs(round), is_due});
   }
   if (can_audit(of)) {
     threads_.for_each_index(hearings.size(), [&](std::size_t index) {
       Hearing& hearing = hearings[index];
       // The GPU is under test too, so each rank leaves its first round to the host alone.
-      if (!hearing.oracle_is_due || hearing.round < 2) return;
+      if (!hearing.oracle_is_due || hearing.round / every < 2) return;
       hearing.claims = claims_in(rounds[hearing.round - first].front().pair[0], oracle_,
                                  hearing.inputs, hearing.round);
     });

@@ -2,6 +2,8 @@
 
 #include "kernels/cuda/selector.hpp"
 #include "kernels/cuda/unfused.hpp"
+#include "kernels/sampling.hpp"
+#include "rig/workloads/derived_source.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/gpu.hpp"
 #include "tests/support/gpu_pair.hpp"
@@ -70,6 +72,35 @@ TEST_F(CudaSelectors, ReachTheLimitsOfTheContract) {
     const Case of = case_of(options);
     expect_all_give(oracle_picks(of), of);
   }
+}
+
+// The kernel draws by rough weights unless the ticket is near the boundary between two ids.
+TEST_F(CudaSelectors, DrawExactlyAtAndAroundEveryBoundary) {
+  Case of = case_of({.workloads = {"model"},
+                     .batches = {30},
+                     .depths = {1},
+                     .vocab_size = 200,
+                     .markov_rank = 0,
+                     .rounds = 1});
+  const Picks picks = oracle_picks(of);
+  RoundInputs inputs = of.inputs(0);
+  for (std::size_t row = 0; row < picks.size(); ++row) {
+    constexpr std::array<std::int64_t, 6> kOffsets{-1, 0, -1, 0, -260, 260};
+    const std::int64_t offset = kOffsets.at(row % kOffsets.size());
+    std::vector<std::int64_t> wanted;
+    std::int64_t boundary = 0;
+    for (const float share : picks[row].q) {
+      boundary += static_cast<std::int64_t>(share * kTickets);
+      wanted.push_back(boundary + offset);
+    }
+    RowInputs& given = inputs.rows[row];
+    while (!std::ranges::binary_search(
+        wanted, winning_ticket({given.seed, given.round, given.first_position}, 0))) {
+      ++given.seed;
+    }
+  }
+  of.source = DerivedSource::of([inputs, keep_alive = of.source](auto...) { return inputs; });
+  expect_all_give(oracle_picks(of), of);
 }
 
 TEST_F(CudaSelectors, CrossTheWrapOfTheTagAndOfTheEpoch) {

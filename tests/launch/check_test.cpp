@@ -74,6 +74,16 @@ TEST_P(HealthyPair, RunsLargeBatchesThatMissTheCache) {
   EXPECT_EQ(outcome.exit_code, 0) << outcome.text();
 }
 
+// Jitter's own kernels come and go while the two grids are placed, which spreads them unevenly.
+TEST_P(HealthyPair, FindsRoomForBothRanksLargestGrids) {
+  if (!on_gpu()) GTEST_SKIP() << "the host has no grids";
+  const Outcome outcome =
+      check({"--workload", "uncached", "--batch", "256", "--depth", "3", "--vocab", "20011",
+             "--markov-rank", "20", "--rounds", "600", "--drain-every", "3", "--mode", "eager",
+             "--jitter", "--timeout", "8"});
+  EXPECT_EQ(outcome.exit_code, 0) << outcome.text();
+}
+
 TEST_P(HealthyPair, WaitsForARankThatPreparesTenSecondsLonger) {
   const Outcome outcome =
       run(Words{"LOCKSTEP_TEST_BUG=slow-prepare"} +

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import BOTH_BACKENDS, BUILD, HERE, NATIVE, finding, run
+from support import BOTH_BACKENDS, BUILD, EXAMPLES, HERE, NATIVE, compile_c, finding, run
 
 BENCH = (NATIVE, "bench", "--vocab=600", "--markov-rank=8", "--repetitions=3", "--rounds=4")
 HOST_DRAFTER = BUILD / "lib/libhost_drafter.so"
@@ -24,14 +24,15 @@ def table_in(file):
 def test_every_step_is_checked_timed_and_stored(backend):
     outcome = run(*BENCH, "--backend", backend, "--batch=2", "--out=run", env={"SECRET": "hunter2"})
     steps = ["unfused", "fused", *{"host": ["mpi"], "cuda": ["nccl", "eager"]}[backend]]
-    steps += ["flat", "sorted", "masked", "uncached"]
+    steps += ["flat", "sorted", "masked", "uncached", "soak", "oracle"]
     rows = table_in("run/rows.csv")
     assert [(row["step"], row["batch"], row["depth"], row["rep"]) for row in rows] == [
         (step, "2", "5", str(rep)) for step in steps for rep in range(3)
     ]
     assert all(float(row["us_per_round"]) > 0 <= int(row["minor_faults"]) for row in rows)
     assert [case["verdict"] for case in outcome.report.data["cases"]] == ["pass"] * len(steps)
-    assert "oracle" in outcome.report.data["checks_run"]
+    assert {"advance", "link", "oracle"} <= set(outcome.report.data["checks_run"])
+    assert outcome.report.data["cases"][-1]["rounds_checked"] == 12
     environment = Path("run/env.json").read_text()
     assert "hunter2" not in environment
     assert json.loads(environment)["machine"]["backend"] == backend
@@ -49,6 +50,22 @@ def test_two_drafters_take_turns_and_a_wrong_one_gets_no_figure():
     assert finding(wrong.report, "oracle").case == "against-b4-d5"
     assert not Path("run/rows.csv").exists()
     assert Path("run/rows.1.csv").exists()
+
+
+def test_a_drafter_that_stops_working_gets_no_figure():
+    source = (EXAMPLES / "host_drafter.c").read_text()
+    start = source.index("{", source.index(" enqueue(")) + 1
+    lazy = source[:start] + "static int calls; if (++calls > 8) return NULL;" + source[start:]
+    library = compile_c(lazy, "-shared", "-fPIC", "-lm")
+    bench = (*BENCH, "--markov-rank=0", "--drafter", library, "--out=run")
+    assert finding(run(*bench, "--step=drafter", expect=1).report, "oracle")
+    assert "add it to --step" in run(*bench, "--step=soak", expect=2).message
+
+
+def test_compare_refuses_another_markov_rank():
+    for rank in (8, 9):
+        run(*BENCH, "--step=uncached", "--backend=host", f"--markov-rank={rank}", f"--out={rank}")
+    assert "at Markov rank 8, and then 9" in run(NATIVE, "compare", "8", "9", expect=2).message
 
 
 def test_a_library_older_than_its_source_is_refused():

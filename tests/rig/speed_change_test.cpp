@@ -47,6 +47,11 @@ TEST(SpeedChange, IsNotBelievedIfTheFloorWentAlong) {
   EXPECT_EQ(slower.verdict(0.05, 0.85), SpeedVerdict::slower);
 }
 
+TEST(SpeedChange, IsBelievedFarBeyondWhatTheFloorDid) {
+  EXPECT_EQ((SpeedChange{2, {{1.9, 2.1}}}.verdict(0.05, 1.15)), SpeedVerdict::slower);
+  EXPECT_EQ((SpeedChange{0.5, {{0.49, 0.51}}}.verdict(0.05, 0.87)), SpeedVerdict::faster);
+}
+
 TEST(SpeedChange, HasTheSignTestsInterval) {
   std::vector<double> after;
   for (int time = 20; time > 0; --time) after.push_back(time);
