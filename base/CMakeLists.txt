@@ -6,6 +6,7 @@ lockstep_library(base
   SOURCES channel.cpp child.cpp clock.cpp escape.cpp file.cpp
           line_file.cpp parallel.cpp safetensors.cpp sha256.cpp shared_library.cpp
           tensor.cpp versions.cpp
+          json.cpp json_outline.cpp
           formats/npy.cpp formats/stored_tensor.cpp formats/tensor_file.cpp formats/zip.cpp
           events/event_buffer.cpp events/event_file.cpp events/event_line.cpp events/recorder.cpp
           events/word_ring.cpp

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstring>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "base/error.hpp"
+#include "base/json_outline.hpp"
 #include "base/portable.hpp"
 
 namespace lockstep {
@@ -17,7 +17,7 @@ using nlohmann::json;
 
 constexpr std::size_t kLengthBytes = sizeof(std::uint64_t);
 constexpr std::size_t kMaxHeaderBytes = std::size_t{16} << 20;
-constexpr int kMaxHeaderDepth = 8;
+constexpr std::size_t kMaxHeaderDepth = 8;
 
 /// Why a header is refused; the reader adds the file's name.
 struct Malformed : std::runtime_error {
@@ -30,19 +30,20 @@ void refuse_other_formats(std::string_view start) {
     throw Malformed("it is a zip archive, as from torch.save or numpy.savez");
   if (start.starts_with("\x93NUMPY")) throw Malformed("it is a NumPy .npy file");
   if (start.starts_with("version ")) throw Malformed("it looks like a Git LFS pointer");
+  if (start.starts_with("\x1F\x8B")) throw Malformed("it is packed by gzip; unpack it");
+  if (start.starts_with("\x89HDF")) throw Malformed("it is an HDF5 file");
+  if (start.starts_with("GGUF")) throw Malformed("it is a GGUF file");
+  if (start.starts_with("\x80\x04\x95") || start.starts_with("\x80\x05\x95"))
+    throw Malformed("it is a pickle; use numpy.savez or torch.save");
 }
 
 json parse_header(std::string_view text) {
-  std::set<std::string> names;
-  const auto inspect = [&names](int depth, json::parse_event_t event, const json& parsed) {
-    if (depth > kMaxHeaderDepth) throw Malformed("its header is nested too deeply");
-    if (depth == 1 && event == json::parse_event_t::key &&
-        !names.insert(parsed.get<std::string>()).second) {
-      throw Malformed(fmt::format("its header names {} twice", parsed.dump()));
-    }
-    return true;
-  };
-  json header = json::parse(text, inspect, /*allow_exceptions=*/false);
+  const JsonOutline outline = outline_json(text, kMaxHeaderDepth);
+  if (outline.is_too_deep) throw Malformed("its header is nested too deeply");
+  if (outline.is_too_large) throw Malformed("its header has too many values");
+  if (outline.repeated_key)
+    throw Malformed(fmt::format("its header names {} twice", json(*outline.repeated_key).dump()));
+  json header = json::parse(text, nullptr, /*allow_exceptions=*/false);
   if (!header.is_object()) throw Malformed("its header is not a JSON object");
   return header;
 }

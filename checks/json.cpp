@@ -8,6 +8,7 @@ namespace {
 
 /// A number where JSON has one that reads the same; NaN and the like stay text.
 Json number_or_text(const std::string& text) {
+  if (text.find_first_of("[{") != std::string::npos) return text;  // It could be any depth.
   Json number = Json::parse(text, nullptr, /*allow_exceptions=*/false);
   return number.is_number() && number.dump() == text ? number : Json(text);
 }
@@ -70,6 +71,8 @@ Finding read_finding(const Json& json) {
                   .expected = text("expected"),
                   .actual = text("actual")};
   number("rank", finding.rank);
+  if (finding.rank.value_or(0) != 0 && finding.rank != 1)
+    throw UsageError("a finding's rank must be 0 or 1");
   number("round", finding.round);
   number("row", finding.row);
   number("position", finding.position);
