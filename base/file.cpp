@@ -3,8 +3,11 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+#include <cerrno>
 #include <cstdio>
 #include <cstdlib>
 
@@ -29,13 +32,28 @@ MappedFile::MappedFile(const fs::path& path) {
               [mapping, size = size_](const std::byte*) { ::munmap(mapping, size); });
 }
 
+void refuse_utf16(std::string_view text, const fs::path& path) {
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    throw UsageError(fmt::format("{} is in UTF-16; save it as UTF-8", path.string()));
+}
+
 std::string read_text_file(const fs::path& path, std::size_t most_bytes) {
   const MappedFile file(path);
   if (file.bytes().size() > most_bytes) {
     throw UsageError(
         fmt::format("{} is too large: the limit is {} bytes", path.string(), most_bytes));
   }
-  return std::string(without_byte_order_mark(file.text()));
+  refuse_utf16(file.text(), path);
+  std::string text(without_byte_order_mark(file.text()));
+  if (line_ending_of(text) == '\r') std::ranges::replace(text, '\r', '\n');
+  return text;
+}
+
+bool is_within_file_limit(std::size_t bytes) {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur) return true;
+  errno = EFBIG;
+  return false;
 }
 
 PendingFile::PendingFile(const fs::path& path) {
@@ -62,6 +80,7 @@ PendingFile::~PendingFile() {
 }
 
 void PendingFile::write_at(std::size_t offset, std::span<const std::byte> bytes) {
+  if (!is_within_file_limit(offset + bytes.size())) fail();
   while (!bytes.empty()) {
     const ssize_t written =
         ::pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
@@ -72,6 +91,9 @@ void PendingFile::write_at(std::size_t offset, std::span<const std::byte> bytes)
 }
 
 void PendingFile::commit() {
+  // A network file system tells of a full disk only when a descriptor is closed.
+  if (const int copy = ::fcntl(file_.get(), F_DUPFD_CLOEXEC, 0); copy >= 0 && ::close(copy) != 0)
+    fail();
   if (!named_) {
     const std::string self = fmt::format("/proc/self/fd/{}", file_.get());
     if (::linkat(AT_FDCWD, self.c_str(), AT_FDCWD, temporary_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
@@ -95,6 +117,10 @@ ScratchFile::ScratchFile(std::size_t expected_bytes) {
   if (!file_.is_open())
     throw UsageError(with_errno("cannot write to " + folder.string()) + "; set TMPDIR");
   ::unlink(name.c_str());
+  if (!is_within_file_limit(expected_bytes)) {
+    throw UsageError(
+        fmt::format("unpacking it needs {} bytes, which `ulimit -f` forbids", expected_bytes));
+  }
   if (std::error_code ignored; fs::space(folder, ignored).available < expected_bytes) {
     throw UsageError(fmt::format("unpacking it needs {} bytes, which {} lacks; set TMPDIR",
                                  expected_bytes, folder.string()));

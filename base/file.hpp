@@ -32,8 +32,21 @@ constexpr std::string_view without_byte_order_mark(std::string_view text) {
   return text.starts_with(kMark) ? text.substr(kMark.size()) : text;
 }
 
-/// A file's text, without a byte order mark. Throws UsageError if it can't be read or is too large.
+/// A spreadsheet on a Mac may still end its lines with a carriage return alone.
+constexpr char line_ending_of(std::string_view text) {
+  return text.find('\n') == std::string_view::npos ? '\r' : '\n';
+}
+
+/// Throws UsageError for UTF-16, which `>` writes in Windows PowerShell.
+void refuse_utf16(std::string_view text, const std::filesystem::path& path);
+
+/// A file's text, without a byte order mark, and with a line feed in every line's ending. Throws
+/// UsageError if it can't be read or is too large.
 std::string read_text_file(const std::filesystem::path& path, std::size_t most_bytes);
+
+/// A write past `ulimit -f` would be a signal that ends the process, which may be an engine's.
+/// Sets `errno` if it is not.
+bool is_within_file_limit(std::size_t bytes);
 
 /// A file that takes its name only once it is whole. Until commit(), whatever had that name is
 /// untouched. Every failure is a UsageError.

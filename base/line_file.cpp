@@ -1,7 +1,6 @@
 #include "base/line_file.hpp"
 
 #include <fcntl.h>
-#include <sys/resource.h>
 
 #include <cerrno>
 #include <utility>
@@ -20,10 +19,7 @@ LineFile::LineFile(std::filesystem::path path)
 }
 
 void LineFile::append(std::string_view lines) {
-  if (!lines.empty() && !is_within_file_limit(bytes() + lines.size())) {
-    errno = EFBIG;
-    fail();
-  }
+  if (!lines.empty() && !is_within_file_limit(bytes() + lines.size())) fail();
   for (std::size_t done = 0; done < lines.size();) {
     const ssize_t written = ::write(file_.get(), &lines[done], lines.size() - done);
     if (written >= 0) {
@@ -47,10 +43,5 @@ std::size_t LineFile::bytes() const {
 }
 
 void LineFile::fail() const { throw UsageError(with_errno("cannot write " + path_.string())); }
-
-bool is_within_file_limit(std::size_t bytes) {
-  rlimit limit{};
-  return ::getrlimit(RLIMIT_FSIZE, &limit) != 0 || bytes <= limit.rlim_cur;
-}
 
 }  // namespace lockstep

@@ -29,14 +29,12 @@ class LineFile {
   Descriptor file_;
 };
 
-/// A write past `ulimit -f` would be a signal that ends the process, which may be an engine's.
-bool is_within_file_limit(std::size_t bytes);
-
 /// Calls `visit` with each line that is not blank, without a byte order mark or a line's ending.
 void for_each_line(std::string_view text, const auto& visit) {
   text = without_byte_order_mark(text);
+  const char ending = line_ending_of(text);
   while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find('\n'));
+    const std::string_view line = text.substr(0, text.find(ending));
     text.remove_prefix(std::min(text.size(), line.size() + 1));
     const std::size_t last = line.find_last_not_of(" \t\r");
     if (last != std::string_view::npos) visit(line.substr(0, last + 1));

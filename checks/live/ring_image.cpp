@@ -44,7 +44,8 @@ Descriptor create_ring_file(const std::filesystem::path& path, std::size_t bytes
     throw UsageError(path.string() + " is an earlier probe's; remove it, or choose another folder");
   }
   if (!file.is_open()) throw UsageError(with_errno("cannot make " + path.string()));
-  errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes));
+  if (is_within_file_limit(bytes))
+    errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(bytes));
   if (errno == 0) return file;
   const std::string message =
       with_errno(fmt::format("cannot give {} its {} bytes", path.string(), bytes));

@@ -179,8 +179,8 @@ void write_check_bundle(const fs::path& folder, const RunOptions& options, const
     replace_file(folder / kBaselineFileName, recorded.to_text());
   }
   if (bundle.has_inputs && bundle.has_baseline) {
-    fs::copy_file(options.input,
-                  folder / Bundle::kInputsName);  // A baseline knows it by its bytes.
+    // A baseline knows it by its bytes.
+    replace_file(folder / Bundle::kInputsName, MappedFile(options.input).text());
   } else if (bundle.has_inputs) {
     const Case whole = make_matrix({.seed = options.seed, .input = options.input}).cases.front();
     write_inputs(

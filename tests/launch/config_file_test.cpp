@@ -24,6 +24,7 @@ TEST(ConfigFile, ReadsTomlAsEditorsWriteIt) {
                       {"--inject", "seed-skew:rank=1,round=7"},
                       {"--out", "a folder/#1"}}));
   EXPECT_TRUE(settings_from("no-clusters = false").empty());
+  EXPECT_EQ(settings_from("# why\rseed = 2\r"), (Settings{{"--seed", "2"}}));
 }
 
 TEST(ConfigFile, ReadsTheExample) {
@@ -44,6 +45,7 @@ TEST(ConfigFile, NamesWhatItRefuses) {
       {"backend = host", "text needs quotes"},
       {"out = \"open", "line 1"},
       {"seed", "line 1"},
+      {"\xFF\xFE#", "config.toml is in UTF-16; save it as UTF-8"},
       {std::string(100'000, '#'), "too large"},
   };
   for (const auto& file : files)
