@@ -42,6 +42,9 @@ CaseResult read_case(const Json& json) {
                  .rounds = json.at("rounds"),
                  .rounds_checked = json.at("rounds_checked"),
                  .seconds = json.at("seconds")};
+  // So that the sum over all cases can't overflow.
+  if (one.rounds_checked < 0 || one.rounds_checked > std::int64_t{1} << 45)
+    throw UsageError("a case's rounds_checked is out of range");
   if (json.at("verdict").get<std::string>() != kNotRun) one.verdict = read_verdict(json["verdict"]);
   return one;
 }
@@ -86,7 +89,7 @@ std::string to_json(const Result& result) {
 }
 
 Result result_from_json(std::string_view text) {
-  const Json json = Json::parse(text);
+  const Json json = parse_shallow(text);
   const auto read_gpu = [](const Json& gpu) { return Gpu{gpu.at("uuid"), gpu.at("name")}; };
   const auto read_skipped = [](const Json& skipped) {
     return SkippedCheck{read_check(skipped.at("check")), skipped.at("reason")};
@@ -119,10 +122,12 @@ Result result_from_json(std::string_view text) {
 }
 
 bool is_result_json(std::string_view text) {
-  const auto json = nlohmann::json::parse(text, nullptr, /*allow_exceptions=*/false);
-  const auto schema = json.find("schema");
-  return schema != json.end() && schema->is_string() &&
-         schema->get<std::string>().starts_with(kResultSchemaName);
+  try {
+    return text.size() <= kMaxResultBytes &&
+           parse_shallow(text).value("schema", "").starts_with(kResultSchemaName);
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 }  // namespace lockstep

@@ -9,6 +9,7 @@ namespace lockstep {
 
 inline constexpr std::string_view kResultSchemaName = "lockstep.result/";
 inline constexpr int kResultSchemaVersion = 1;
+inline constexpr std::size_t kMaxResultBytes = std::size_t{64} << 20;
 
 /// The text of result.json, as docs/files.md describes it.
 std::string to_json(const Result& result);
