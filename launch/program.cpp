@@ -71,6 +71,12 @@ int run_program(int argc, char** argv, const Command& command) {
   } catch (const Error& error) {
     print_error(error.what());
     return static_cast<int>(error.code());
+  } catch (const std::filesystem::filesystem_error& error) {
+    print_error(fmt::format("{}: {}", error.path1().string(), error.code().message()));
+    return static_cast<int>(ExitCode::bad_usage);
+  } catch (const std::bad_alloc&) {
+    print_error("out of memory");
+    return static_cast<int>(ExitCode::unsupported);
   }
 }
 

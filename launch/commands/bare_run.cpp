@@ -17,6 +17,8 @@ ExitCode run_bare_command(const RunOptions& options, const BareCommand& command)
   } catch (const std::filesystem::filesystem_error& error) {
     result.abandon(ExitCode::bad_usage,
                    fmt::format("{}: {}", error.path1().string(), error.code().message()));
+  } catch (const std::bad_alloc&) {
+    result.abandon(ExitCode::unsupported, "out of memory");
   }
 
   for (const std::string& note : result.notes) say(fmt::format("note: {}\n", note));
