@@ -90,11 +90,11 @@ StoredTensor read_npy(std::string name, const StoredBytes& bytes) {
   if (length > kMaxNpyHeader) throw UsageError("its header is too long");
   const std::string header = read_text(stream, length);
 
-  StoredTensor tensor{
-      .spec = {.name = std::move(name), .shape = read_npy_shape(value_in(header, "shape"))},
-      .bytes = bytes,
-      .header_bytes = start.size() + length_bytes.size() + length};
-  read_npy_type(value_in(header, "descr"), tensor);
+  StoredTensor tensor{.spec = {.name = std::move(name)},
+                      .bytes = bytes,
+                      .header_bytes = start.size() + length_bytes.size() + length};
+  read_npy_type(value_in(header, "descr"), tensor);  // First: a record's field may be 'shape'.
+  tensor.spec.shape = read_npy_shape(value_in(header, "shape"));
   tensor.column_major =
       value_in(header, "fortran_order").starts_with("True") && tensor.spec.shape.size() > 1;
   if (tensor.is_complex) tensor.spec.shape.push_back(2);

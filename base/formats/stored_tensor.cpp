@@ -69,6 +69,14 @@ void ByteStream::consume(std::size_t count) {
   held_from_ = rest_.packed.data();
 }
 
+void require_intact(const StoredBytes& stored) {
+  if (!stored.crc) return;
+  ByteStream stream(stored);
+  std::vector<std::byte> buffer(std::min(stored.size, kStreamStep));
+  for (std::size_t done = 0; done < stored.size; done += buffer.size())
+    stream.read(std::span(buffer).first(std::min(buffer.size(), stored.size - done)));
+}
+
 TensorStream::TensorStream(const StoredTensor& tensor) : tensor_(&tensor), bytes_(tensor.bytes) {
   std::vector<std::byte> header(tensor.header_bytes);
   bytes_.read(header);

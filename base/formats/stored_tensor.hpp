@@ -40,6 +40,9 @@ class ByteStream {
   std::shared_ptr<z_stream_s> inflater_;
 };
 
+/// Reads them through, if they have a checksum. Throws UsageError.
+void require_intact(const StoredBytes& stored);
+
 /// A tensor as a file has it.
 struct StoredTensor {
   TensorSpec spec;

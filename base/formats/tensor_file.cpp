@@ -28,10 +28,16 @@ TensorFile::TensorFile(const std::filesystem::path& path, const std::string& lon
     arrays_[lone_name] = {bytes(), bytes().size()};
   } else if (is_zip) {
     explaining("", [&] {
+      bool is_repacked = false;
       for (const auto& [name, member] : read_zip(bytes())) {
-        is_torch = is_torch || name.ends_with("/data.pkl");
+        const bool is_pickle = name.ends_with("/data.pkl");
+        is_torch = is_torch || is_pickle;
+        if (is_pickle || name.find("/data/") != std::string::npos) is_repacked |= member.deflated;
         if (name.ends_with(".npy")) arrays_[name.substr(0, name.size() - 4)] = member;
       }
+      // PyTorch would unpack a bomb into memory, and map packed bytes as if they were numbers.
+      if (is_torch && is_repacked)
+        throw UsageError("it was compressed after torch.save wrote it; give the original");
     });
   } else if (!is_torch) {
     safetensors_.emplace(path);
@@ -68,17 +74,25 @@ StoredTensor TensorFile::stored(const std::string& name) const {
   return tensor;
 }
 
+const TensorSpec* TensorFile::spec_of(const std::string& name) const {
+  if (safetensors_) return safetensors_->find(name).value_or(TensorView{}).spec;
+  if (!arrays_.contains(name)) return nullptr;
+  return &unpacked_.try_emplace(name, Unpacked{stored(name).spec}).first->second.spec;
+}
+
 std::optional<TensorView> TensorFile::find(const std::string& name) const {
   if (safetensors_) return safetensors_->find(name);
-  if (!arrays_.contains(name)) return std::nullopt;
+  if (spec_of(name) == nullptr) return std::nullopt;
   const StoredTensor tensor = stored(name);
-  Unpacked& whole = unpacked_.try_emplace(name, Unpacked{tensor.spec}).first->second;
-  if (tensor.is_plain())
+  Unpacked& whole = unpacked_.at(name);
+  if (tensor.is_plain()) {
+    explaining(name, [&] { require_intact(tensor.bytes); });
     return TensorView{&whole.spec, tensor.bytes.packed.subspan(tensor.header_bytes)};
+  }
   explaining(name, [&] {
+    if (whole.file) return;
     TensorStream stream(tensor);
-    if (!whole.file)
-      whole.file = spill(tensor.spec.bytes(), [&stream](auto out) { stream.read(out); });
+    whole.file = spill(tensor.spec.bytes(), [&stream](auto out) { stream.read(out); });
   });
   return TensorView{&whole.spec, whole.file->bytes()};
 }

@@ -26,6 +26,8 @@ class TensorFile {
   [[nodiscard]] std::vector<std::string> names() const;
   /// One of names(). A tensor of a type that is not known is a vector of its bytes.
   [[nodiscard]] StoredTensor stored(const std::string& name) const;
+  /// What find() would give, without reading any data. Null if there is no such tensor.
+  [[nodiscard]] const TensorSpec* spec_of(const std::string& name) const;
   /// The whole tensor, for as long as the file lives. It is unpacked to disk if need be.
   [[nodiscard]] std::optional<TensorView> find(const std::string& name) const;
 

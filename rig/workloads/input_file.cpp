@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "base/escape.hpp"
 
 namespace lockstep {
 namespace {
@@ -34,9 +35,16 @@ std::string list_names(const std::vector<std::string>& names) {
   constexpr std::size_t kMost = 12;
   const auto shown = std::span(names).first(std::min(names.size(), kMost));
   const std::size_t rest = names.size() - shown.size();
-  return fmt::format("{}{}", fmt::join(shown, ", "),
-                     rest == 0 ? "" : fmt::format(" and {} more", rest));
+  return escape_terminal(fmt::format("{:.100}{}", fmt::join(shown, ", "),
+                                     rest == 0 ? "" : fmt::format(" and {} more", rest)));
 }
+
+bool is_known_tensor(const std::string& name) {
+  return std::ranges::count(kKnownTensors, name) > 0;
+}
+
+/// Libraries differ in whether they save a number with no axis or with one.
+bool is_scalar(const Extents& shape) { return shape.empty() || shape == Extents{1}; }
 
 }  // namespace
 
@@ -49,26 +57,38 @@ InputFile::InputFile(const std::filesystem::path& path, std::uint64_t seed)
   keys_ = read_per_row("keys", Numbers::integers, {3});
   anchor_ = read_per_row("anchor", Numbers::integers, {});
   read_markov();
+  for (std::optional<PerRow>* one : {&live_rows_, &temperature_, &keys_, &anchor_}) {
+    if (*one) (*one)->tensor = with_data((*one)->tensor);
+  }
   check_rounds();
+  logits_ = with_data(logits_);
+  for (std::optional<TensorView>* weights : {&markov_in_, &markov_out_}) {
+    if (*weights) *weights = with_data(**weights);
+  }
 }
 
 std::optional<TensorView> InputFile::find(const std::string& name, Numbers numbers) const {
-  const auto tensor = file_.find(name);
-  if (!tensor) return std::nullopt;
-  const DType type = tensor->spec->type;
+  const TensorSpec* spec = file_.spec_of(name);
+  if (spec == nullptr) return std::nullopt;
+  const DType type = spec->type;
   if (is_integer(type) ? numbers != Numbers::floats
                        : is_float(type) && numbers != Numbers::integers) {
-    return tensor;
+    return TensorView{spec};
   }
   refuse(fmt::format("'{}' must hold {}, and is {}", name,
                      numbers == Numbers::integers ? "integers" : "floating-point numbers",
-                     tensor->spec->describe()));
+                     spec->describe()));
+}
+
+TensorView InputFile::with_data(const TensorView& tensor) const {
+  return file_.find(tensor.spec->name).value();
 }
 
 void InputFile::read_logits() {
-  const auto logits = find("logits", Numbers::floats);
+  const auto names = file_.names();
+  const bool is_lone = names.size() == 1 && !is_known_tensor(names[0]);
+  const auto logits = find(is_lone ? names[0] : "logits", Numbers::floats);
   if (!logits) {
-    const auto names = file_.names();
     refuse("there is no tensor 'logits'; the file has " +
            (names.empty() ? "no tensors" : list_names(names)));
   }
@@ -99,7 +119,7 @@ void InputFile::read_vocab_size() {
   if (given && given->spec->count() != 1) {
     refuse("'vocab_size' must be a scalar, and is " + given->spec->describe());
   }
-  const std::int64_t size = given ? given->integer(0) : columns_;
+  const std::int64_t size = given ? with_data(*given).integer(0) : columns_;
   require_within(given ? "'vocab_size'" : "the columns of 'logits'", size, kSupport,
                  std::min(columns_, kMaxVocab));
   vocab_size_ = static_cast<int>(size);
@@ -109,7 +129,7 @@ void InputFile::read_live_rows() {
   const auto given = find("live_rows", Numbers::integers);
   if (!given) return;
   const bool per_round = given->spec->shape == Extents{rounds_};
-  if (!per_round && !given->spec->shape.empty()) {
+  if (!per_round && !is_scalar(given->spec->shape)) {
     refuse(fmt::format("'live_rows' must be a scalar or [{}], one for each round, and is {}",
                        rounds_, given->spec->describe()));
   }
@@ -126,7 +146,8 @@ std::optional<InputFile::PerRow> InputFile::read_per_row(const std::string& name
   const Extents& shape = tensor->spec->shape;
   if (shape == of_round) return PerRow{*tensor, 0, values};
   if (shape == of_file) return PerRow{*tensor, shape_.batch * values, values};
-  if (shape == of_row && (of_row.empty() || shape_.batch == 1)) return PerRow{*tensor};
+  if (of_row.empty() ? is_scalar(shape) : shape == of_row && shape_.batch == 1)
+    return PerRow{*tensor};
   if (of_row.empty() && rounds_ > 1 && shape == Extents{rounds_}) return PerRow{*tensor, 1, 0};
   refuse(fmt::format("'{}' must be {}[{}] or [{}] to go with 'logits', and is {}", name,
                      of_row.empty() ? "a scalar, " : "", fmt::join(of_round, ", "),
@@ -222,14 +243,18 @@ MarkovWeights InputFile::markov_weights() const {
 
 std::vector<std::string> InputFile::notes() const {
   std::vector<std::string> notes;
+  if (logits_.spec->name != "logits") {
+    notes.push_back(fmt::format("the input's only tensor, '{}', is taken as 'logits'",
+                                list_names({logits_.spec->name})));
+  }
   for (const auto& tensor : {std::optional(logits_), markov_in_, markov_out_}) {
     if (!tensor || tensor->spec->type == DType::bf16) continue;
     notes.push_back(fmt::format("'{}' is {}; it was converted to f32 and rounded to bf16",
-                                tensor->spec->name, name_of(tensor->spec->type)));
+                                list_names({tensor->spec->name}), name_of(tensor->spec->type)));
   }
   std::vector<std::string> others = file_.names();
-  std::erase_if(others, [](const std::string& name) {
-    return std::ranges::find(kKnownTensors, name) != kKnownTensors.end();
+  std::erase_if(others, [this](const std::string& name) {
+    return is_known_tensor(name) || name == logits_.spec->name;
   });
   if (!others.empty())
     notes.push_back("these tensors of the input are ignored: " + list_names(others));

@@ -46,7 +46,10 @@ class InputFile final : public Source {
 
   enum class Numbers { integers, floats, any };
 
+  /// Without its data: a tensor is unpacked only once its shape is known to be right, since a small
+  /// archive can hold a thousand times its size.
   [[nodiscard]] std::optional<TensorView> find(const std::string& name, Numbers numbers) const;
+  [[nodiscard]] TensorView with_data(const TensorView& tensor) const;
   void read_logits();
   void read_vocab_size();
   void read_live_rows();

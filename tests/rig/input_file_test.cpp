@@ -84,13 +84,37 @@ TEST(InputFile, LetsAPaddingRowHoldAnything) {
             1);
 }
 
+TEST(InputFile, ReadsTheSameFromEveryLibrarysFile) {
+  for (const std::string name : {"torch.safetensors", "numpy.safetensors", "stored.npz",
+                                 "packed.npz", "lone.safetensors", "lone.npy", "lone.npz"}) {
+    SCOPED_TRACE(name);
+    const InputFile file(LOCKSTEP_SOURCE_DIR "/tests/samples/tensors-1/" + name, 0);
+    ASSERT_EQ(file.shape(), (Shape{2, 1}));
+    const RoundInputs round = file.round(0, file.shape());
+    std::vector<Bf16> values(40);
+    round.logits(1, 0, 0, values);
+    for (int column = 0; column < 40; ++column)
+      EXPECT_EQ(widen(values[column]), ((40 + column) * 7 % 23 - 11) / 4.0);
+    if (name.starts_with("lone")) {
+      EXPECT_TRUE(name == "lone.npy" || has(file.notes().at(0), "is taken as 'logits'"));
+      continue;
+    }
+    const auto [temperature, anchor, seed, counter, position] = round.rows.at(1);
+    EXPECT_EQ(std::tuple(file.vocab_size(), round.live_rows, temperature, anchor),
+              std::tuple(36, 2, 0.5F, 5));
+    EXPECT_EQ((std::array{seed, counter, position}), (std::array<std::uint64_t, 3>{10, 3, 4}));
+  }
+}
+
 TEST(InputFile, NamesWhatItRefuses) {
   const Tensor two_rows = logits({2, 40});
   const auto weights = [](const char* name, Extents shape) {
     return Tensor({name, DType::bf16, std::move(shape)});
   };
   const std::vector<std::pair<std::vector<Tensor>, std::string>> files{
-      {{Tensor({"scores", DType::f32, {40}})}, "no tensor 'logits'; the file has scores"},
+      {{Tensor({"scores", DType::f32, {40}}), Tensor({"q", DType::f32, {40}})},
+       "no tensor 'logits'; the file has q, scores"},
+      {{temperature({40}, std::vector<float>(40))}, "no tensor 'logits'; the file has temperature"},
       {{logits({40}, DType::i32)}, "floating-point"},
       {{logits({})}, "fewer axes"},
       {{logits({0, 1, 1, 40})}, "no rounds"},
