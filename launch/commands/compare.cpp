@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/escape.hpp"
 #include "launch/commands/bare_run.hpp"
@@ -31,6 +32,22 @@ std::vector<Measurement> as_drafter(std::vector<Measurement> all, std::string_vi
   for (Measurement& one : all) one.step = "drafter";
   return all;
 }
+
+class MeasurementIndex {
+ public:
+  explicit MeasurementIndex(const BenchRun& run) {
+    for (const Measurement& one : run.measurements) by_name_.emplace(one.name(), &one);
+  }
+
+  /// The one of the same step and shape, or null.
+  [[nodiscard]] const Measurement* find(const Measurement& like) const {
+    const auto found = by_name_.find(like.name());
+    return found == by_name_.end() ? nullptr : found->second;
+  }
+
+ private:
+  std::map<std::string, const Measurement*> by_name_;
+};
 
 struct CompareRules {
   bool in_turns;
@@ -81,12 +98,9 @@ ExitCode run_compare(const std::vector<std::string>& folders, const RunOptions& 
     before.measurements = as_drafter(before.measurements, "against");
     after.measurements = as_drafter(after.measurements, "drafter");
   }
-  const auto find_in = [](const BenchRun& run, const Measurement& like) {
-    const auto found = std::ranges::find(run.measurements, like.name(), &Measurement::name);
-    return found == run.measurements.end() ? nullptr : &*found;
-  };
-  if (std::ranges::none_of(before.measurements,
-                           [&](const auto& one) { return find_in(after, one); })) {
+  const MeasurementIndex olds(before);
+  const MeasurementIndex news(after);
+  if (std::ranges::none_of(before.measurements, [&](const auto& one) { return news.find(one); })) {
     throw UsageError(in_turns ? "one run is enough only if bench had --drafter and --against"
                               : "the runs have no step and shape in common");
   }
@@ -97,15 +111,14 @@ ExitCode run_compare(const std::vector<std::string>& folders, const RunOptions& 
                            options.bench.threshold / 100};
   std::array<int, kSpeedVerdictNames.size()> counts{};
   for (const Measurement& one : before.measurements) {
-    if (const Measurement* other = find_in(after, one)) {
+    if (const Measurement* other = news.find(one)) {
       ++counts.at(static_cast<std::size_t>(compare_step(one, *other, rules)));
     } else {
       say(fmt::format("{:<22}is only in the old run\n", one.name()));
     }
   }
   for (const Measurement& one : after.measurements) {
-    if (find_in(before, one) == nullptr)
-      say(fmt::format("{:<22}is only in the new run\n", one.name()));
+    if (olds.find(one) == nullptr) say(fmt::format("{:<22}is only in the new run\n", one.name()));
   }
   const auto [faster, same, slower, too_noisy] = counts;
   say(fmt::format(

@@ -13,6 +13,7 @@ namespace {
 constexpr std::string_view kCsvSeparators = ",;\t";
 constexpr std::string_view kCsvPadding = "\" ";
 constexpr std::string_view kDecimalMarks = ".,";
+constexpr std::size_t kMostCsvFields = 1024;
 
 /// Such as 1,234 or 123.456, and not 0,123 or 1234.567.
 bool may_be_thousands(std::string_view number, std::size_t mark) {
@@ -83,6 +84,8 @@ std::vector<std::string_view> CsvReader::split(std::string_view line) const {
   for (std::size_t start = 0, at = 0; at <= line.size(); ++at) {
     if (at < line.size() && line[at] == '"') is_quoted = !is_quoted;
     if (at < line.size() && (is_quoted || line[at] != separator_)) continue;
+    if (fields.size() == kMostCsvFields)
+      throw UsageError(fmt::format("a line has more than {} fields", kMostCsvFields));
     std::string_view field = line.substr(start, at - start);
     field.remove_prefix(std::min(field.find_first_not_of(kCsvPadding), field.size()));
     fields.push_back(field.substr(0, field.find_last_not_of(kCsvPadding) + 1));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <optional>
 
 #include "base/escape.hpp"
@@ -17,7 +18,8 @@ namespace {
 constexpr std::string_view kBenchLine =
     "{:<10}{:>6}{:>6}{:>10}{:>10}{:>10}{:>8}{:>8}{:>10}{:>10}\n";
 
-void take_row(CsvReader& table, std::vector<Measurement>& measurements) {
+void take_row(CsvReader& table, std::vector<Measurement>& measurements,
+              std::map<std::string, std::size_t>& places) {
   const auto count = [&](std::string_view column) {
     return parse_number(table.text(column), 0, std::numeric_limits<int>::max(), column);
   };
@@ -25,8 +27,8 @@ void take_row(CsvReader& table, std::vector<Measurement>& measurements) {
                         {count("batch"), count("depth")},
                         count("vocab"),
                         escape_terminal(table.text("workload"))};
-  auto found = std::ranges::find(measurements, row.name(), &Measurement::name);
-  if (found == measurements.end()) found = measurements.insert(found, row);
+  const auto [place, is_new] = places.emplace(row.name(), measurements.size());
+  Measurement* found = is_new ? &measurements.emplace_back(row) : &measurements[place->second];
   if (count("rep") != std::ssize(found->repetitions)) {
     throw UsageError(fmt::format("rep {} of {} was due", found->repetitions.size(), row.name()));
   }
@@ -70,13 +72,14 @@ std::string to_rows(const std::vector<Measurement>& measurements) {
 
 std::vector<Measurement> from_rows(std::string_view text) {
   std::vector<Measurement> measurements;
+  std::map<std::string, std::size_t> places;
   std::optional<CsvReader> table;
   for_each_line(text, [&](std::string_view line) {
     if (CsvReader::is_blank(line)) return;
     if (!table) return void(table.emplace(line));
     try {
       table->take(line);
-      take_row(*table, measurements);
+      take_row(*table, measurements, places);
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("line {}: {}", std::count(text.data(), line.data(), '\n') + 1,
                                    escape_terminal(error.what())));

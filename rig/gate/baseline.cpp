@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <iterator>
 #include <limits>
-#include <sstream>
+#include <set>
 #include <utility>
 
 #include "base/file.hpp"
+#include "base/line_file.hpp"
 #include "base/number.hpp"
 #include "base/versions.hpp"
 
@@ -20,6 +20,17 @@ constexpr int kBaselineVersion = 1;
 constexpr std::size_t kMaxBaselineBytes = std::size_t{256} << 20;
 
 using LineWords = std::vector<std::string>;
+
+/// No more than it takes to see that a line has too many.
+LineWords first_words_of(std::string_view line) {
+  constexpr std::string_view kSpaces = " \t\r\v\f";
+  LineWords words;
+  for (std::size_t at = 0;
+       words.size() < 4 && (at = line.find_first_not_of(kSpaces, at)) != std::string_view::npos;) {
+    at += words.emplace_back(line.substr(at, line.find_first_of(kSpaces, at) - at)).size();
+  }
+  return words;
+}
 
 const std::string& require_digest(const std::string& word) {
   if (word.size() == 64 && word.find_first_not_of("0123456789abcdef") == std::string::npos)
@@ -34,9 +45,9 @@ void read_schema(const LineWords& words) {
   }
 }
 
-void read_entry(const LineWords& words, Baseline& baseline) {
+void read_entry(const LineWords& words, Baseline& baseline, std::set<std::string>& names) {
   if (words.size() == 3 && words[0] == "case") {
-    if (baseline.find(words[1]) != nullptr) throw UsageError("the case is listed twice");
+    if (!names.insert(words[1]).second) throw UsageError("the case is listed twice");
     baseline.cases.push_back({words[1], require_digest(words[2])});
     return;
   }
@@ -77,19 +88,19 @@ Baseline Baseline::read(const std::filesystem::path& path) {
   std::error_code ignored;
   const auto file = std::filesystem::is_directory(path, ignored) ? path / kBaselineFileName : path;
   Baseline baseline;
-  std::istringstream lines(read_text_file(file, kMaxBaselineBytes));
+  const std::string text = read_text_file(file, kMaxBaselineBytes);
+  std::set<std::string> names;
   bool has_schema = false;
-  int number = 1;
-  for (std::string line; std::getline(lines, line); ++number) {
-    std::istringstream fields(line);
-    const LineWords words{std::istream_iterator<std::string>(fields), {}};
-    if (words.empty() || words[0].starts_with('#')) continue;
+  for_each_line(text, [&](std::string_view line) {
+    const LineWords words = first_words_of(line);
+    if (words.empty() || words[0].starts_with('#')) return;
     try {
-      std::exchange(has_schema, true) ? read_entry(words, baseline) : read_schema(words);
+      std::exchange(has_schema, true) ? read_entry(words, baseline, names) : read_schema(words);
     } catch (const UsageError& error) {
-      throw UsageError(fmt::format("{}, line {}: {}", file.string(), number, error.what()));
+      throw UsageError(fmt::format("{}, line {}: {}", file.string(),
+                                   std::count(text.data(), line.data(), '\n') + 1, error.what()));
     }
-  }
+  });
   if (baseline.cases.empty()) throw UsageError(fmt::format("{} has no cases", file.string()));
   return baseline;
 }
