@@ -74,8 +74,10 @@ bool take_event(const JsonLine& line, EventLog& log) {
 struct TextPiece {
   std::string file;
   std::string_view text;
+  const char* file_start = nullptr;
   EventLog log;
   std::int64_t torn_lines = 0;
+  const char* first_torn = nullptr;
 
   void parse() {
     JsonLine line;
@@ -83,8 +85,13 @@ struct TextPiece {
       const bool is_event = line.parse(one) &&
                             line.has_schema(kEventsSchemaName, kEventsSchemaVersion, file) &&
                             take_event(line, log);
-      torn_lines += is_event ? 0 : 1;
+      if (!is_event && torn_lines++ == 0) first_torn = one.data();
     });
+  }
+
+  [[nodiscard]] std::string place_of_first_torn() const {
+    return fmt::format("{}, line {}", std::filesystem::path(file).filename().string(),
+                       std::count(file_start, first_torn, '\n') + 1);
   }
 };
 
@@ -109,6 +116,7 @@ class FolderText {
       ++intake.files;
       if (path.extension() == EventBuffer::kExtension) continue;
       const std::string_view text = files_.emplace_back(path).text();
+      refuse_utf16(text, path);
       cut(path, settled_bytes.contains(path) ? text.substr(0, settled_bytes[path]) : text);
     }
   }
@@ -118,9 +126,9 @@ class FolderText {
  private:
   void cut(const std::filesystem::path& path, std::string_view text) {
     constexpr std::size_t kPieceBytes = std::size_t{4} << 20;
-    while (!text.empty()) {
+    for (const char* start = text.data(); !text.empty();) {
       const std::string_view piece = text.substr(0, text.find('\n', kPieceBytes));
-      pieces.push_back({path.string(), piece});
+      pieces.push_back({path.string(), piece, start});
       text.remove_prefix(piece.size());
     }
   }
@@ -173,8 +181,11 @@ EventLog read_events(const std::filesystem::path& folder, const std::string& run
   EventLog log;
   log.events.reserve(events);
   for (; !text.pieces.empty(); text.pieces.pop_front()) {
-    log.append(text.pieces.front().log);
-    intake.torn_lines += text.pieces.front().torn_lines;
+    const TextPiece& piece = text.pieces.front();
+    log.append(piece.log);
+    if (intake.torn_lines == 0 && piece.torn_lines > 0)
+      intake.first_torn_line = piece.place_of_first_torn();
+    intake.torn_lines += piece.torn_lines;
   }
   keep_one_run(log, run_id, intake);
   return log;

@@ -13,6 +13,7 @@ namespace lockstep::timeline {
 struct Intake {
   std::int64_t files = 0;
   std::int64_t torn_lines = 0;  ///< Also those that are whole, but no event.
+  std::string first_torn_line;  ///< Such as "events_rank_7.jsonl, line 3".
   std::int64_t recovered = 0;   ///< From buffers.
   std::vector<std::string> bad_buffers;
   std::string run_id;

@@ -42,6 +42,7 @@ class JsonLine::Flattener {
       last().text += ':';
       return true;
     }
+    if (line_->size_ == kMostMembers) return false;
     if (line_->size_++ == line_->members_.size()) line_->members_.emplace_back();
     last().key = text;
     last().in_metadata = flat_depth_ == 2;
@@ -70,6 +71,7 @@ class JsonLine::Flattener {
 
  private:
   static constexpr int kDeepest = 16;
+  static constexpr std::size_t kMostMembers = 1 << 16;  ///< Each takes twenty times its text.
 
   [[nodiscard]] bool is_nested() const { return depth_ > flat_depth_; }
   Member& last() { return line_->members_[line_->size_ - 1]; }

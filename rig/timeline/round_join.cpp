@@ -127,12 +127,14 @@ JoinedCell costs_of(const std::string& name, const BothRanksRounds& ranks) {
   return cell;
 }
 
-/// Returns the count of lines that are no round.
-std::int64_t read_rounds(const std::filesystem::path& path, int rank, Names& names,
-                         std::vector<BothRanksRounds>& cells) {
+/// Returns a note on the lines that are no round, if there are any.
+std::string read_rounds(const std::filesystem::path& path, int rank, Names& names,
+                        std::vector<BothRanksRounds>& cells) {
   const MappedFile file(path);
+  refuse_utf16(file.text(), path);
   JsonLine line;
   std::int64_t torn = 0;
+  std::int64_t first_torn = 0;
   for_each_line(file.text(), [&](std::string_view text) {
     const bool is_ours =
         line.parse(text) && line.has_schema(kRoundsSchemaName, kRoundsSchemaVersion, path.native());
@@ -140,11 +142,13 @@ std::int64_t read_rounds(const std::filesystem::path& path, int rank, Names& nam
       const Name cell = names.add(line.at("cell").text);
       cells.resize(names.size());
       cells[cell].at(rank).push_back(std::move(*round));
-    } else {
-      ++torn;
+    } else if (torn++ == 0) {
+      first_torn = std::count(file.text().data(), text.data(), '\n') + 1;
     }
   });
-  return torn;
+  if (torn == 0) return "";
+  return fmt::format("{} has {} torn or unreadable. The first is line {}.",
+                     path.filename().string(), counted(torn, "line"), first_torn);
 }
 
 }  // namespace
@@ -157,10 +161,8 @@ RoundJoin join_rounds(const std::filesystem::path& folder) {
     const std::filesystem::path path = rounds_file_in(folder, rank);
     if (std::error_code ignored; !std::filesystem::exists(path, ignored)) continue;
     ++join.files;
-    if (const std::int64_t torn = read_rounds(path, rank, names, cells); torn > 0) {
-      join.notes.push_back(fmt::format("{} has {} torn or unreadable.", path.filename().string(),
-                                       counted(torn, "line")));
-    }
+    if (std::string note = read_rounds(path, rank, names, cells); !note.empty())
+      join.notes.push_back(std::move(note));
   }
   for (Name cell = 0; cell < cells.size(); ++cell) {
     BothRanksRounds& ranks = cells[cell];

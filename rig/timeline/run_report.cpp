@@ -5,6 +5,7 @@
 #include "base/escape.hpp"
 #include "base/events/event_file.hpp"
 #include "base/file.hpp"
+#include "base/json_outline.hpp"
 #include "base/number.hpp"
 #include "checks/timing/round_timer.hpp"
 #include "rig/report/result_json.hpp"
@@ -18,19 +19,22 @@ namespace {
 constexpr std::string_view kResultFile = "result.json";
 
 std::optional<Result> result_in(const std::filesystem::path& run) {
-  constexpr std::size_t kLargestResult = std::size_t{64} << 20;
   std::error_code ignored;
   if (!std::filesystem::is_directory(run, ignored))
     throw UsageError(fmt::format("{} is not a folder; name a run's folder", run.string()));
   const std::filesystem::path path = run / kResultFile;
   if (!std::filesystem::exists(path, ignored)) return std::nullopt;
-  const std::string text = read_text_file(path, kLargestResult);
+  const std::string text = read_text_file(path, kMaxResultBytes);
   const auto refusal = [&path](std::string_view why) {
     return UsageError(escape_terminal(fmt::format(
         "{} is not a result of Lockstep's ({}); move it away", path.string(), clipped(why, 200))));
   };
   JsonLine json;
-  if (!json.parse(text)) throw refusal("it is not one JSON object, or is nested too deeply");
+  if (!json.parse(text)) {
+    const std::string error = outline_json(text, 16).syntax_error;
+    throw refusal("it is not one JSON object" +
+                  (error.empty() ? ", or is nested too deeply" : ": " + error));
+  }
   if (!json.has_schema(kResultSchemaName, kResultSchemaVersion, path.native()))
     throw refusal("it lacks the schema");
   try {

@@ -76,6 +76,8 @@ std::vector<std::string> Timeline::account() const {
                   counted(intake.files, "file"), counted(intake.torn_lines, "line"),
                   counted(dropped, "event")),
       describe_unmatched(*this), clock};
+  if (intake.torn_lines > 0)
+    lines.push_back(fmt::format("The first line that is no event: {}.", intake.first_torn_line));
   const auto backwards = std::ranges::count_if(hops, [](Hop hop) { return hop.length() < 0; });
   if (backwards > 0) {
     lines.push_back(

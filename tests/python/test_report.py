@@ -149,6 +149,7 @@ def test_torn_and_unmatched_lines_are_counted():
     outcome = report()
     assert "6 events of 1 process in 1 file; 12 lines torn or unreadable, 11 events" in outcome.out
     assert "Unmatched: 1 BEGIN, 1 END, 1 SEND, 1 RECEIVE." in outcome.out
+    assert "The first line that is no event: events_a_7.jsonl, line 7." in outcome.out
 
 
 def test_the_newest_run_is_reported_unless_another_is_named():
