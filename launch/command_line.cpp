@@ -74,12 +74,13 @@ void read_destinations(const Settings& settings, RunOptions& options,
     const auto found = settings.find(name);
     return found == settings.end() ? std::string() : found->second;
   };
-  const RunOptions paths{.drafter = path("--drafter"),
-                         .input = path("--input"),
-                         .baseline = path("--baseline"),
-                         .junit = path("--junit"),
-                         .save = path("--save"),
-                         .out = path("--out")};
+  RunOptions paths{.drafter = path("--drafter"),
+                   .input = path("--input"),
+                   .baseline = path("--baseline"),
+                   .junit = path("--junit"),
+                   .save = path("--save"),
+                   .out = path("--out")};
+  paths.as_given = settings;
   options = {};
   check_paths(paths, operands);
   options = {.junit = paths.junit, .out = paths.out};

@@ -46,7 +46,9 @@ void require_distinct_files(const RunOptions& options) {
   const auto within = [](const fs::path& folder, const char* name) {
     return folder.empty() ? folder : folder / name;
   };
+  const auto config = options.as_given.find("--config");
   const std::vector<std::pair<std::string_view, fs::path>> files{
+      {"--config", config == options.as_given.end() ? "" : config->second},
       {"--input", options.input},
       {"--drafter", options.drafter},
       {"--baseline", fs::is_directory(options.baseline, ignored)
