@@ -7,6 +7,8 @@ option(LOCKSTEP_TESTS "Build the tests and the benchmark" ON)
 option(CMAKE_UNITY_BUILD "Compile several files of a folder as one" ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 10 CACHE STRING "How many, or 0 for all")
 option(LOCKSTEP_WERROR "Treat warnings as errors" OFF)
+set(LOCKSTEP_SANITIZE "" CACHE STRING "For -fsanitize, such as address,undefined or thread")
+option(LOCKSTEP_FUZZ "Build the fuzzer, and trace the branches that guide it" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -17,6 +19,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 include(cmake/cuda.cmake)
 include(cmake/libraries.cmake)
+include(cmake/sanitizers.cmake)
 
 find_package(Threads REQUIRED)
 find_package(MPI REQUIRED COMPONENTS C)

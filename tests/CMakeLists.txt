@@ -4,6 +4,7 @@ include(GoogleTest)
 lockstep_library(test_support
   SOURCES support/cases.cpp support/explorer.cpp support/files.cpp support/local_pair.cpp
           support/process.cpp
+          fuzz/mutator.cpp fuzz/parsers.cpp
   USES lockstep::launch GTest::gtest)
 target_compile_definitions(lockstep_test_support PUBLIC
   LOCKSTEP_SOURCE_DIR="${PROJECT_SOURCE_DIR}" LOCKSTEP_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
@@ -29,6 +30,7 @@ endfunction()
 lockstep_test_program(unit_tests
   base/escape_test.cpp base/events_test.cpp base/safetensors_test.cpp base/tensor_test.cpp
   base/versions_test.cpp
+  base/json_test.cpp base/parallel_test.cpp fuzz/property_test.cpp
   checks/draw_test_test.cpp checks/judge_test.cpp checks/lenient_test.cpp
   checks/live_probe_test.cpp checks/oracle_test.cpp checks/probe_test.cpp
   kernels/exchange_test.cpp kernels/host_selector_test.cpp kernels/interleaving_test.cpp
@@ -53,6 +55,10 @@ lockstep_add_tests(pair_tests */cuda:Gpu* gpu RESOURCE_LOCK gpu)
 configure_file(python/discover.cmake.in python-tests.cmake @ONLY)
 set_property(DIRECTORY APPEND PROPERTY
              TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/python-tests.cmake)
+
+if(LOCKSTEP_FUZZ)
+  add_subdirectory(fuzz)
+endif()
 
 add_executable(events_bench bench/events_bench.cpp)
 target_link_libraries(events_bench PRIVATE lockstep::base)

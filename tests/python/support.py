@@ -15,6 +15,7 @@ EXAMPLES = SOURCE / "examples"
 HERE = Path(__file__).parent
 BUILD = Path(os.environ["LOCKSTEP_BUILD_DIR"])
 NATIVE = BUILD / "bin/lockstep"
+IS_SANITIZED = "LOCKSTEP_SANITIZE:STRING=address" in (BUILD / "CMakeCache.txt").read_text()
 WITH_LIBRARY = (f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-llockstep")
 PYTHON = (sys.executable, "-m", "lockstep")
 MPIRUN = (
@@ -62,6 +63,14 @@ def run(*command, expect=0, env=None):
     )
     assert done.returncode == expect, done.stdout + done.stderr
     return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def capped(megabytes):
+    """The start of a command whose every process has that much memory, and ends if it spins."""
+    if IS_SANITIZED:  # A sanitizer sets terabytes aside, and needs some hundred megabytes more.
+        options = f"{os.environ.get('ASAN_OPTIONS', '')}:quarantine_size_mb=8"
+        return ("env", f"ASAN_OPTIONS={options}:hard_rss_limit_mb={2 * megabytes + 200}")
+    return ("prlimit", f"--data={megabytes << 20}", "--cpu=60")
 
 
 def failure_of(drafter, **settings):

@@ -1,14 +1,13 @@
 """`lockstep diff` on files that the real libraries have written."""
 
 import pickle
-import resource
 import subprocess
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
 import pytest
-from support import NATIVE, PYTHON, finding, run
+from support import NATIVE, PYTHON, capped, finding, run
 
 DIFF = (NATIVE, "diff", "--out=run")
 
@@ -178,14 +177,8 @@ def test_files_larger_than_its_memory_are_streamed():
     size = 1 << 29
     np.savez_compressed("a.npz", array=np.zeros(size, np.uint8))
     np.lib.format.open_memmap("b.npy", "w+", np.uint8, (size,))[-1] = 1
-
-    def cap_memory():
-        resource.setrlimit(resource.RLIMIT_DATA, (size // 8, size // 8))
-
-    done = subprocess.run(
-        [*DIFF, "a.npz", "b.npy"], preexec_fn=cap_memory, capture_output=True, text=True
-    )
-    assert f"array[{size - 1}] is 0 on rank 0 and 1" in done.stdout, done.stderr
+    outcome = run(*capped(size // 8 >> 20), *DIFF, "a.npz", "b.npy", expect=1)
+    assert f"array[{size - 1}] is 0 on rank 0 and 1" in outcome.out
 
 
 def test_bad_files_are_refused_and_never_crash():
