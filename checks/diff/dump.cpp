@@ -89,14 +89,25 @@ std::optional<std::size_t> find_step(const std::vector<std::string>& names) {
       "it is not clear which number in '{}' is the step; put 'step' before it", names.front()));
 }
 
+/// Following two such links would never end.
+bool leads_to_its_own_parent(const fs::path& link) {
+  std::error_code ignored;
+  for (fs::path parent = fs::absolute(link); parent.has_relative_path();) {
+    parent = parent.parent_path();
+    if (fs::equivalent(link, parent, ignored)) return true;
+  }
+  return false;
+}
+
 /// By their names within the folder, without the extension.
 std::multimap<std::string, fs::path> tensor_files_in(const fs::path& folder) {
   constexpr std::array<std::string_view, 6> kExtensions{".safetensors", ".npy", ".npz",
                                                         ".pt",          ".pth", ".bin"};
   std::multimap<std::string, fs::path> files;
-  for (const auto& entry :
-       fs::recursive_directory_iterator(folder, fs::directory_options::follow_directory_symlink)) {
-    const fs::path& path = entry.path();
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::follow_directory_symlink);
+  for (; entry != end(entry); ++entry) {
+    const fs::path& path = entry->path();
+    if (entry->is_symlink() && leads_to_its_own_parent(path)) entry.disable_recursion_pending();
     if (path.filename().native().starts_with('.') ||
         std::ranges::count(kExtensions, path.extension().native()) == 0)
       continue;

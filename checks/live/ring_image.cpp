@@ -21,6 +21,8 @@ constexpr std::string_view kRingSchema = "lockstep.ring/";
 constexpr int kRingVersion = 1;
 constexpr std::size_t kRingPage = 4096;
 constexpr std::size_t kMaxRingBytes = std::size_t{1} << 40;
+constexpr std::uint64_t kMaxRingRounds = std::uint64_t{1}
+                                         << 45;  ///< A year, at a microsecond each.
 
 std::uint64_t read_shared(const std::uint64_t& word) {
   return __atomic_load_n(&word, __ATOMIC_ACQUIRE);
@@ -94,6 +96,10 @@ RingImage::RingImage(const std::filesystem::path& file) {
     if (!is_known_schema(schema.substr(0, schema.find('\0')), kRingSchema, kRingVersion))
       throw UsageError("it is not a probe's ring");
     if (text.size() < sizeof(Header)) throw UsageError("it is cut short");
+    for (const std::uint64_t* count : {&header().next_round, &header().rounds_checked,
+                                       &header().finished, &header().rounds_for_oracle}) {
+      if (read_shared(*count) > kMaxRingRounds) throw UsageError("its count of rounds is damaged");
+    }
     description_ = text.substr(sizeof(Header), header().description_bytes);
     spec_ = ContextSpec::from_json(description_);
     plan();

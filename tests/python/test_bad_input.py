@@ -96,7 +96,15 @@ def test_a_folder_that_holds_itself():
         shutil.copy(GOOD, f"{side}/step_1.npy")
         Path(side, "loop").symlink_to(".")
         Path(side, "another").symlink_to(".")
-    assert "symbolic links" in run(*CAPPED, "diff", "a", "b", expect=2).message
+    assert "PASS: 1 round" in run(*CAPPED, "diff", "a", "b").out
+
+
+def test_a_ring_that_lies_about_its_rounds():
+    shutil.copytree(SAMPLES / "rings-1", "rings")
+    ring = Path("rings/decode.rank0.ring")
+    whole = ring.read_bytes()
+    ring.write_bytes(whole[:48] + (2**63).to_bytes(8, "little") + whole[56:])
+    assert "count of rounds is damaged" in run(*CAPPED, "diff", "rings", expect=2).message
 
 
 def test_no_file_of_the_users_is_written_over():
