@@ -129,8 +129,9 @@ def test_a_limit_on_the_size_of_files_is_no_crash():
     assert not Path("run/trace.json").exists()
 
     Path("saved").write_text("mine")
-    limited = ("prlimit", f"--fsize={2**24}", NATIVE)  # Open MPI needs some megabytes.
-    outcome = run(*limited, *CHECK, *SMALL, "--rounds=100000", "--save=saved", expect=2)
+    saving = ("--rounds=1000000", "--drain-every=2", "--save=saved")  # It seeks past the limit.
+    limited = ("prlimit", f"--fsize={2**28}", NATIVE)  # Shared memory counts as files too.
+    outcome = run(*limited, *CHECK, *SMALL, *saving, expect=2)
     assert "saved: File too large" in outcome.message
     assert Path("saved").read_text() == "mine"
 
