@@ -10,10 +10,12 @@ void Variety::add(const Snapshot& snapshot) {
   for (const Layout::Entry& entry : snapshot.layout->entries()) {
     if (entry.watch.role != Role::match) continue;
     Seen& seen = seen_[entry.watch.spec.name];
-    const auto data = snapshot.view(entry).data;
     if (seen.has_changed) continue;
-    if (seen.first.size() != data.size()) seen.first.assign(data.begin(), data.end());
-    seen.has_changed = !std::ranges::equal(seen.first, data);
+    const auto data = snapshot.view(entry).data;
+    const auto [first, is_new] =
+        seen.first_by_size.try_emplace(data.size(), data.begin(), data.end());
+    if (is_new) continue;
+    seen.has_changed = !std::ranges::equal(first->second, data);
     ++seen.repeats;
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -20,7 +21,8 @@ class Variety {
 
  private:
   struct Seen {
-    std::vector<std::byte> first;
+    /// Shapes may take turns, and a value can be compared only with one of its own size.
+    std::map<std::size_t, std::vector<std::byte>> first_by_size;
     std::int64_t repeats = 0;
     bool has_changed = false;
   };

@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include "base/host_device.hpp"
+#include "checks/variety.hpp"
+#include "tests/support/expect.hpp"
 
 namespace lockstep::test {
 namespace {
@@ -40,6 +42,23 @@ TEST(Probe, PoisonsOutputsAndScratchDifferentlyOnEachRankButNotState) {
   }
   EXPECT_NE(ranks[0][0], ranks[1][0]);
   EXPECT_NE(ranks[0][1], ranks[1][1]);
+}
+
+TEST(Variety, NamesOnlyWhatNeverChangesWhileShapesTakeTurns) {
+  HostDevice device;
+  std::array<std::int32_t, 2> changing{};
+  std::array<std::int32_t, 2> frozen{};
+  const auto watches = [&](std::int64_t rows) {
+    return std::vector<Watch>{{{"changing", DType::i32, {rows}}, Role::match, changing.data()},
+                              {{"frozen", DType::i32, {rows}}, Role::match, frozen.data()}};
+  };
+  const Probe probe(device, host_recorder(), {.contexts = {watches(1), watches(2)}});
+  Variety variety;
+  for (int round = 0; round < 20; ++round) {
+    changing[0] = round;
+    variety.add({&probe.layout(round % 2), probe.peek(round % 2)});
+  }
+  EXPECT_TRUE(has(variety.gap(), "value of frozen (it never changed"));
 }
 
 }  // namespace
