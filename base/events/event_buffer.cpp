@@ -15,7 +15,7 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
-#include "base/line_file.hpp"
+#include "base/file.hpp"
 #include "base/versions.hpp"
 
 namespace lockstep {
@@ -78,7 +78,7 @@ struct alignas(4096) EventBuffer::Header {
 
   static std::shared_ptr<Header> open(const std::filesystem::path& path, const Descriptor& file) {
     struct stat status {};
-    if (::fstat(file.get(), &status) != 0)
+    if (!file.is_open() || ::fstat(file.get(), &status) != 0)
       throw UsageError(with_errno("cannot read " + path.string()));
     const auto bytes = static_cast<std::size_t>(status.st_size);
     auto header = bytes > sizeof(Header) ? map(file, bytes, PROT_READ) : nullptr;

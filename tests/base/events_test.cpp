@@ -12,6 +12,7 @@
 #include "base/events/quick_clock.hpp"
 #include "base/file.hpp"
 #include "base/json.hpp"
+#include "tests/support/expect.hpp"
 #include "tests/support/files.hpp"
 
 namespace lockstep::test {
@@ -263,6 +264,11 @@ TEST_F(Events, AFolderThatCanNotBeUsedIsAMessageAndNoMore) {
   const lockstep_events_options options{LOCKSTEP_ABI_VERSION, "decode", 0, "/dev/null/x"};
   EXPECT_STREQ(lockstep_events_start(&options), "cannot use /dev/null/x: Not a directory");
   EXPECT_EQ(lockstep_events_stop("a"), 1);
+}
+
+TEST(EventBuffer, SaysWhyItCannotBeOpened) {
+  const TempFolder folder;
+  EXPECT_TRUE(refuses([&] { return EventBuffer(folder / "absent.buffer"); }, "No such file"));
 }
 
 TEST(QuickClock, KeepsToTheSystemsClockAndNeverGoesBack) {
