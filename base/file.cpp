@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 
 namespace lockstep {
@@ -108,10 +109,8 @@ void PendingFile::commit() {
 void PendingFile::fail() const { throw UsageError(with_errno("cannot write " + path_.string())); }
 
 ScratchFile::ScratchFile(std::size_t expected_bytes) {
-  const char* chosen = std::getenv("TMPDIR");
-  const fs::path folder = chosen != nullptr                 ? chosen
-                          : ::access("/var/tmp", W_OK) == 0 ? "/var/tmp"
-                                                            : "/tmp";
+  const fs::path folder =
+      environment_variable("TMPDIR", ::access("/var/tmp", W_OK) == 0 ? "/var/tmp" : "/tmp");
   std::string name = folder / "lockstep-XXXXXX";
   file_ = Descriptor(::mkostemp(name.data(), O_CLOEXEC));
   if (!file_.is_open())

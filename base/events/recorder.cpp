@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "base/clock.hpp"
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/events/event_file.hpp"
 #include "base/events/nvtx.hpp"
@@ -132,17 +133,12 @@ void guard_process() {
   prepare_nvtx();
 }
 
-std::string given_or_variable(const char* given, const char* variable, const char* otherwise) {
-  if (given == nullptr) given = std::getenv(variable);
-  return given == nullptr || *given == '\0' ? otherwise : given;
-}
-
 void start_recording(const lockstep_events_options* options) {
   constexpr std::size_t kLongestRunId = 1024;
   if (options == nullptr) throw UsageError("the options are NULL");
   require_known_abi(options->abi_version);
   const EventFileOptions file{
-      .folder = given_or_variable(options->folder, kEventsFolderVariable, ""),
+      .folder = given_or_variable(options->folder, kEventsFolderVariable),
       .stage = options->stage == nullptr || *options->stage == '\0' ? "main" : options->stage,
       .source = {given_or_variable(options->run_id, kRunIdVariable, "run"), options->rank,
                  ::getpid()},

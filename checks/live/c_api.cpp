@@ -1,11 +1,9 @@
 // lockstep/probe.h. No exception gets past it.
 
-#include <fmt/format.h>
-
-#include <cstdlib>
+#include <array>
 #include <optional>
-#include <span>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/table.hpp"
 #include "base/versions.hpp"
@@ -23,9 +21,8 @@ namespace {
 
 bool is_switched_off() {
   constexpr std::array<std::string_view, 5> kSettings{"", "on", "1", "off", "0"};
-  const char* setting = std::getenv("LOCKSTEP_PROBE");
-  if (setting == nullptr) return false;
-  const std::string_view known = row_named(kSettings, setting, "LOCKSTEP_PROBE setting");
+  const std::string_view known =
+      row_named(kSettings, environment_variable("LOCKSTEP_PROBE"), "LOCKSTEP_PROBE setting");
   return known == "off" || known == "0";
 }
 
@@ -33,9 +30,7 @@ LiveProbeOptions options_from_c(const lockstep_probe_options& options) {
   LiveProbeOptions converted{.rank = options.rank, .device = options.device};
   if (options.slots != 0) converted.slots = options.slots;
   if (options.input_slots != 0) converted.input_slots = options.input_slots;
-  const char* folder =
-      options.folder != nullptr ? options.folder : std::getenv(kProbeFolderVariable);
-  if (folder != nullptr) converted.folder = folder;
+  converted.folder = given_or_variable(options.folder, kProbeFolderVariable);
   return converted;
 }
 

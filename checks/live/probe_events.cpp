@@ -1,16 +1,16 @@
 #include "checks/live/probe_events.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/environment.hpp"
 #include "base/events/event_file.hpp"
 #include "lockstep/events.hpp"
 
 namespace lockstep {
 
 void record_events_if_asked(int rank) {
-  const char* folder = std::getenv(kEventsFolderVariable);
-  if (folder == nullptr || *folder == '\0' || lockstep_events_recording() != 0) return;
+  if (environment_variable(kEventsFolderVariable).empty() || lockstep_events_recording() != 0)
+    return;
   const lockstep_events_options options{.abi_version = LOCKSTEP_ABI_VERSION,
                                         .stage = "probe",
                                         .rank = rank,

@@ -1,7 +1,6 @@
 // lockstep/timer.h. No exception gets past it.
 
-#include <cstdlib>
-
+#include "base/environment.hpp"
 #include "base/events/event_file.hpp"
 #include "base/versions.hpp"
 #include "checks/probe/from_c.hpp"
@@ -17,8 +16,8 @@ namespace {
 
 /// It is absolute, since the engine may change its folder.
 std::filesystem::path path_or_variable(const char* given, const char* variable) {
-  if (given == nullptr) given = std::getenv(variable);
-  return given == nullptr || *given == '\0' ? "" : std::filesystem::absolute(given);
+  const std::filesystem::path path = given_or_variable(given, variable);
+  return path.empty() ? path : std::filesystem::absolute(path);
 }
 
 RoundTimerOptions timer_options_from_c(const lockstep_timer_options& options) {

@@ -2,6 +2,9 @@
 
 #include <sys/stat.h>
 
+#include <cstdlib>
+
+#include "base/child.hpp"
 #include "base/hash.hpp"
 #include "tests/support/expect.hpp"
 #include "tests/support/files.hpp"
@@ -108,6 +111,16 @@ TEST_F(Safetensors, LeavesTheOldFileUntilTheNewOneIsWhole) {
   }
   EXPECT_EQ(read_file(path()), "old");
   EXPECT_EQ(std::distance(std::filesystem::directory_iterator(path().parent_path()), {}), 1);
+}
+
+TEST(ScratchFile, IsNotPutInTheWorkingFolderByAnEmptyVariable) {
+  const TempFolder working;
+  const ChildsAnswer folder = ask_child([&working] {
+    std::filesystem::current_path(working.path());
+    ::setenv("TMPDIR", "", 1);
+    return std::filesystem::read_symlink(ScratchFile(1).path()).parent_path().string();
+  });
+  EXPECT_FALSE(std::filesystem::equivalent(folder.text, working.path()));
 }
 
 }  // namespace
