@@ -1,5 +1,7 @@
 #include "base/error.hpp"
 
+#include <fmt/format.h>
+
 #include <cerrno>
 #include <system_error>
 
@@ -8,6 +10,15 @@ namespace lockstep {
 std::string with_errno(std::string_view what) {
   const std::string reason = std::generic_category().message(errno);
   return std::string(what) + ": " + reason;
+}
+
+void require_rank(int rank) {
+  if (rank != 0 && rank != 1)
+    throw UsageError(fmt::format("the rank must be 0 or 1, not {}", rank));
+}
+
+void refuse_without_cuda() {
+  throw MachineError("this build has no CUDA; install the CUDA toolkit and build again");
 }
 
 }  // namespace lockstep

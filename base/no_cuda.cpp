@@ -10,8 +10,6 @@ void prepare_nvtx() {}
 std::uint64_t begin_nvtx_range(const char* /*name*/) { return 0; }
 void end_nvtx_range(std::uint64_t /*range*/) {}
 
-std::unique_ptr<Stopwatch> make_stopwatch(int /*ordinal*/) {
-  throw MachineError("this build has no CUDA; install the CUDA toolkit and build again");
-}
+std::unique_ptr<Stopwatch> make_stopwatch(int /*ordinal*/) { refuse_without_cuda(); }
 
 }  // namespace lockstep

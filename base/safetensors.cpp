@@ -60,14 +60,6 @@ Extents naturals(const std::string& name, const json& entry, const char* field) 
   return list->get<Extents>();
 }
 
-bool fills(const TensorSpec& spec, std::size_t available) {
-  std::size_t bytes = size_of(spec.type);
-  for (const std::int64_t extent : spec.shape) {
-    if (__builtin_mul_overflow(bytes, extent, &bytes)) return false;
-  }
-  return bytes == available;
-}
-
 std::span<const std::byte> locate(const std::string& name, const json& entry,
                                   std::span<const std::byte> data) {
   const Extents offsets = naturals(name, entry, "data_offsets");
@@ -111,12 +103,11 @@ void SafetensorsReader::read_header() {
   std::uint64_t length = 0;
   std::memcpy(&length, bytes.data(), kLengthBytes);
   if (length > std::min(bytes.size() - kLengthBytes, kMaxHeaderBytes)) {
-    refuse_other_formats({reinterpret_cast<const char*>(bytes.data()), kLengthBytes});
+    refuse_other_formats(file_.text());
     throw Malformed(fmt::format("it claims a header of {} bytes, in a file of {} (the limit is {})",
                                 length, bytes.size(), kMaxHeaderBytes));
   }
-  const json header =
-      parse_header({reinterpret_cast<const char*>(&bytes[0]) + kLengthBytes, length});
+  const json header = parse_header(file_.text().substr(kLengthBytes, length));
   const auto data = bytes.subspan(kLengthBytes + length);
 
   std::vector<std::span<const std::byte>> parts;
@@ -130,7 +121,7 @@ void SafetensorsReader::read_header() {
     Entry entry{{name, type.value_or(DType::u8), naturals(name, description, "shape")},
                 type ? "" : fmt::format("'{}'", type_name),
                 locate(name, description, data)};
-    if (type && !fills(entry.spec, entry.data.size())) {
+    if (type && !entry.spec.fills(entry.data.size())) {
       throw Malformed(fmt::format("'{}' is {}, which does not fit its {} bytes", name,
                                   entry.spec.describe(), entry.data.size()));
     }
@@ -150,7 +141,7 @@ std::vector<std::string> SafetensorsReader::names() const {
 std::pair<TensorSpec, std::span<const std::byte>> SafetensorsReader::raw(
     const std::string& name) const {
   const auto& [spec, unknown_type, data] = entries_.at(name);
-  const bool fits = unknown_type.empty() || fills(spec, data.size());
+  const bool fits = unknown_type.empty() || spec.fills(data.size());
   return {fits ? spec : TensorSpec{name, DType::u8, {std::ssize(data)}}, data};
 }
 

@@ -86,6 +86,14 @@ std::size_t TensorSpec::count() const {
   return count;
 }
 
+bool TensorSpec::fills(std::size_t available) const {
+  std::size_t needed = size_of(type);
+  for (const std::int64_t extent : shape) {
+    if (__builtin_mul_overflow(needed, extent, &needed)) return false;
+  }
+  return needed == available;
+}
+
 void TensorSpec::require_modest() const {
   constexpr std::int64_t kMost = std::int64_t{1} << 36;
   std::int64_t elements = 1;

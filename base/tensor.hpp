@@ -29,6 +29,9 @@ struct TensorSpec {
 
   [[nodiscard]] std::size_t count() const;
   [[nodiscard]] std::size_t bytes() const { return count() * size_of(type); }
+  /// Whether it takes just so many bytes. Unlike bytes(), it is right for any shape that a file
+  /// claims.
+  [[nodiscard]] bool fills(std::size_t available) const;
   /// Throws UsageError unless it has at least one element, and at most 2^36.
   void require_modest() const;
   /// The coordinates of the element at a flat index.

@@ -32,6 +32,12 @@ void share_blame(const Finding& verdict, Findings& findings) {
   }
 }
 
+/// Adds the oracle's findings, of which a row has at most one.
+void add_verdicts(const Findings& verdicts, Findings& findings) {
+  for (const Finding& verdict : verdicts) share_blame(verdict, findings);
+  keep_earliest(findings, verdicts);
+}
+
 /// Flags that the inputs call for still fail the run, but the reader should look at the inputs.
 void explain_invalid_rows(const Answer& answer, const Observation& observation,
                           Findings& findings) {
@@ -59,8 +65,7 @@ void consult_oracle(const Comparison& comparison, const Observation& observation
     add(verdicts, check_row(comparison, row, was_sticky(observation, row),
                             exchange_failed(observation.pair, row)));
   }
-  for (const Finding& verdict : verdicts) share_blame(verdict, findings);
-  keep_earliest(findings, verdicts);
+  add_verdicts(verdicts, findings);
 }
 
 /// Below `exact` there is no one answer, so each rank's own choices are followed.
@@ -70,8 +75,7 @@ void consult_lenient_oracle(const Oracle& oracle, const RoundInputs& inputs,
   for (int row = 0; row < inputs.live_rows; ++row) {
     add(verdicts, check_row_leniently(oracle, inputs, drafts, split, row));
   }
-  for (const Finding& verdict : verdicts) share_blame(verdict, findings);
-  keep_earliest(findings, verdicts);
+  add_verdicts(verdicts, findings);
 }
 
 /// Below `exact` the oracle goes on from rank 0's token, since its own may differ with good reason.

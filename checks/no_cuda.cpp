@@ -5,19 +5,12 @@
 #include "checks/oracle/auditor.hpp"
 
 namespace lockstep {
-namespace {
 
-[[noreturn]] void lack_cuda() {
-  throw MachineError("this build has no CUDA; install the CUDA toolkit and build again");
-}
-
-}  // namespace
-
-std::unique_ptr<Site> make_gpu_site(int /*ordinal*/) { lack_cuda(); }
+std::unique_ptr<Site> make_gpu_site(int /*ordinal*/) { refuse_without_cuda(); }
 
 std::unique_ptr<Auditor> make_gpu_auditor(Device& /*device*/, const OracleModel& /*model*/,
                                           int /*support*/) {
-  lack_cuda();
+  refuse_without_cuda();
 }
 
 }  // namespace lockstep

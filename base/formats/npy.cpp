@@ -99,12 +99,8 @@ StoredTensor read_npy(std::string name, const StoredBytes& bytes) {
       value_in(header, "fortran_order").starts_with("True") && tensor.spec.shape.size() > 1;
   if (tensor.is_complex) tensor.spec.shape.push_back(2);
 
-  std::size_t needed = size_of(tensor.spec.type);
-  bool overflows = false;
-  for (const std::int64_t extent : tensor.spec.shape)
-    overflows |= __builtin_mul_overflow(needed, extent, &needed);
   const std::size_t present = bytes.size - tensor.header_bytes;
-  if (overflows || needed != present) {
+  if (!tensor.spec.fills(present)) {
     throw UsageError(
         fmt::format("it is {}, and has {} bytes of data", tensor.spec.describe(), present));
   }

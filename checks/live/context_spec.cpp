@@ -45,8 +45,7 @@ void ContextSpec::make_sound() {
         fmt::format("a context's name must be up to {} letters, digits and '_-:', not '{}'",
                     kMaxContextName, name.substr(0, kMaxContextName)));
   }
-  if (rank != 0 && rank != 1)
-    throw UsageError(fmt::format("the rank must be 0 or 1, not {}", rank));
+  require_rank(rank);
   if (std::min(slots, input_slots) < 1 || std::max(slots, input_slots) > kMaxSlots) {
     throw UsageError(fmt::format("slots and input_slots must be 1 to {}", kMaxSlots));
   }

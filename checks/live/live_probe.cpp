@@ -68,9 +68,7 @@ struct LiveProbe::Context {
 };
 
 LiveProbe::LiveProbe(LiveProbeOptions options) : options_(std::move(options)) {
-  if (options_.rank != 0 && options_.rank != 1) {
-    throw UsageError(fmt::format("the rank must be 0 or 1, not {}", options_.rank));
-  }
+  require_rank(options_.rank);
   record_events_if_asked(options_.rank);
   site_ = options_.device < 0 ? make_host_site() : make_gpu_site(options_.device);
 }

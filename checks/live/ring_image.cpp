@@ -21,8 +21,8 @@ constexpr std::string_view kRingSchema = "lockstep.ring/";
 constexpr int kRingVersion = 1;
 constexpr std::size_t kRingPage = 4096;
 constexpr std::size_t kMaxRingBytes = std::size_t{1} << 40;
-constexpr std::uint64_t kMaxRingRounds = std::uint64_t{1}
-                                         << 45;  ///< A year, at a microsecond each.
+/// A year, at a microsecond each.
+constexpr std::uint64_t kMaxRingRounds = std::uint64_t{1} << 45;
 
 std::uint64_t read_shared(const std::uint64_t& word) {
   return __atomic_load_n(&word, __ATOMIC_ACQUIRE);
@@ -91,7 +91,7 @@ RingImage::RingImage(const std::filesystem::path& file) {
   const std::span<const std::byte> bytes = mapped->bytes();
   data_ = {mapped, const_cast<std::byte*>(bytes.data())};
   try {
-    const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    const std::string_view text = mapped->text();
     const std::string_view schema = text.substr(0, sizeof(Header::schema));
     if (!is_known_schema(schema.substr(0, schema.find('\0')), kRingSchema, kRingVersion))
       throw UsageError("it is not a probe's ring");

@@ -25,8 +25,7 @@ std::filesystem::path rounds_file_in(const std::filesystem::path& folder, int ra
 }
 
 RoundTimer::RoundTimer(RoundTimerOptions options) : options_(std::move(options)) {
-  if (options_.rank != 0 && options_.rank != 1)
-    throw UsageError(fmt::format("the rank must be 0 or 1, not {}", options_.rank));
+  require_rank(options_.rank);
 }
 
 RoundTimer::~RoundTimer() {
