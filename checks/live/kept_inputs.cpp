@@ -10,49 +10,6 @@
 namespace lockstep {
 namespace {
 
-Extents followed_by(Extents shape, std::int64_t extent) {
-  shape.push_back(extent);
-  return shape;
-}
-
-/// Looks up a context's tensors, and refuses those of the wrong kind.
-class InputRules {
- public:
-  explicit InputRules(ContextSpec& spec) : spec_(&spec) {}
-
-  [[nodiscard]] Watch* find(std::string_view name) const {
-    for (Watch& watch : spec_->watches) {
-      if (watch.spec.name == name) return &watch;
-    }
-    return nullptr;
-  }
-
-  /// The last extent of a tensor, whatever it is.
-  [[nodiscard]] std::int64_t last_extent(std::string_view name) const {
-    const Watch* watch = find(name);
-    return watch == nullptr || watch->spec.shape.empty() ? 1 : watch->spec.shape.back();
-  }
-
-  void require(std::string_view name, Role role, bool floats, const Extents& shape) const {
-    Watch* watch = find(name);
-    if (watch == nullptr || watch->role != role || is_float(watch->spec.type) != floats ||
-        watch->spec.shape != shape || (watch->sharded && name != "logits")) {
-      throw UsageError(fmt::format(
-          "the promise '{}' needs '{}' with the role {}, as {} [{}], and {}",
-          name_of(spec_->promise.level), name, name_of(role), floats ? "floats" : "integers",
-          fmt::join(shape, ", "),
-          watch == nullptr
-              ? "there is none"
-              : fmt::format("it is {}{} with the role {}", watch->sharded ? "sharded " : "",
-                            watch->spec.describe(), name_of(watch->role))));
-    }
-    watch->by_row = role == Role::input && !shape.empty();
-  }
-
- private:
-  ContextSpec* spec_;
-};
-
 std::vector<Bf16> weights_in(const Snapshot& constants, std::string_view name, int vocab_size) {
   const auto tensor = constants.find(name);
   if (!tensor) return {};
@@ -82,34 +39,6 @@ RowInputs row_in(const Snapshot& inputs, int row) {
 }
 
 }  // namespace
-
-void fit_to_oracle(ContextSpec& spec) {
-  const InputRules rules(spec);
-  const Extents cells = rules.find("tokens")->spec.shape;
-  const Extents rows{cells[0]};
-  const Watch* temperature = rules.find("temperature");
-  const bool is_scalar = temperature != nullptr && temperature->spec.shape.empty();
-  rules.require("logits", Role::input, true, followed_by(cells, rules.last_extent("logits")));
-  rules.require("temperature", Role::input, true, is_scalar ? Extents{} : rows);
-
-  const bool has_draws = rules.find("draws") != nullptr;
-  if (has_draws) rules.require("draws", Role::input, true, cells);
-  if (rules.find("keys") != nullptr || (spec.promise.level >= PromiseLevel::close && !has_draws)) {
-    rules.require("keys", Role::input, false, followed_by(rows, 3));
-  }
-  const Watch* weights =
-      rules.find("markov_in") != nullptr ? rules.find("markov_in") : rules.find("markov_out");
-  if (weights != nullptr || rules.find("anchor") != nullptr) {
-    rules.require("anchor", Role::input, false, rows);
-  }
-  if (weights != nullptr) {
-    const Extents& given = weights->spec.shape;
-    const Extents shape{given.empty() ? 1 : given.front(), given.empty() ? 1 : given.back()};
-    rules.require("markov_in", Role::constant, true, shape);
-    rules.require("markov_out", Role::constant, true, shape);
-  }
-  for (Watch& watch : spec.watches) watch.by_row |= is_contract_output(watch.spec.name);
-}
 
 std::optional<Finding> compare_inputs(const SnapshotPair& inputs) {
   for (const Layout::Entry& entry : inputs[0].layout->entries()) {

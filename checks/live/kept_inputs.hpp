@@ -2,7 +2,7 @@
 
 // What the tensors with the roles `input` and `constant` tell of a live engine's rounds.
 
-#include <memory>
+#include <array>
 #include <optional>
 #include <vector>
 
@@ -12,10 +12,6 @@
 #include "checks/oracle/oracle.hpp"
 
 namespace lockstep {
-
-/// Throws UsageError unless the context has the inputs that its promise needs, by the contract's
-/// names. Padding rows of those and of the outputs are then left out of the records.
-void fit_to_oracle(ContextSpec& spec);
 
 /// The first element in which inputs that are not sharded differ, as an `inputs` finding.
 std::optional<Finding> compare_inputs(const SnapshotPair& inputs);
