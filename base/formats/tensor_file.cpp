@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "base/error.hpp"
 #include "base/formats/npy.hpp"
 #include "base/formats/zip.hpp"
@@ -19,30 +17,31 @@ TensorFile::TensorFile(const std::filesystem::path& path, const std::string& lon
     : path_(path), file_(path) {
   using namespace std::string_view_literals;
   constexpr std::string_view kOldTorchMagic = "\x80\x02\x8a\x0a\x6c\xfc\x9c\x46"sv;
-  const std::string_view start(reinterpret_cast<const char*>(bytes().data()), bytes().size());
-  // A safetensors file begins with a length, which can spell anything.
-  const bool is_zip = start.starts_with(kZipMagic) &&
-                      (start.substr(2, 2) == "\3\4" || start.substr(2, 2) == "\5\6");
-  bool is_torch = start.starts_with(kOldTorchMagic);
-  if (start.starts_with(kNpyMagic)) {
+  if (file_.text().starts_with(kNpyMagic)) {
     arrays_[lone_name] = {bytes(), bytes().size()};
-  } else if (is_zip) {
-    explaining("", [&] {
-      bool is_repacked = false;
-      for (const auto& [name, member] : read_zip(bytes())) {
-        const bool is_pickle = name.ends_with("/data.pkl");
-        is_torch = is_torch || is_pickle;
-        if (is_pickle || name.find("/data/") != std::string::npos) is_repacked |= member.deflated;
-        if (name.ends_with(".npy")) arrays_[name.substr(0, name.size() - 4)] = member;
-      }
-      // PyTorch would unpack a bomb into memory, and map packed bytes as if they were numbers.
-      if (is_torch && is_repacked)
-        throw UsageError("it was compressed after torch.save wrote it; give the original");
-    });
-  } else if (!is_torch) {
+  } else if (file_.text().starts_with(kOldTorchMagic)) {
+    explaining("", [&] { convert_torch(lone_name); });
+  } else if (is_zip(file_.text())) {
+    explaining("", [&] { read_archive(lone_name); });
+  } else {
     safetensors_.emplace(path);
   }
-  if (is_torch) explaining("", [&] { convert_torch(lone_name); });
+}
+
+void TensorFile::read_archive(const std::string& lone_name) {
+  bool is_torch = false;
+  bool is_repacked = false;
+  for (const auto& [name, member] : read_zip(bytes())) {
+    const bool is_pickle = name.ends_with("/data.pkl");
+    is_torch = is_torch || is_pickle;
+    if (is_pickle || name.find("/data/") != std::string::npos) is_repacked |= member.deflated;
+    if (name.ends_with(".npy")) arrays_[name.substr(0, name.size() - 4)] = member;
+  }
+  if (!is_torch) return;
+  // PyTorch would unpack a bomb into memory, and map packed bytes as if they were numbers.
+  if (is_repacked)
+    throw UsageError("it was compressed after torch.save wrote it; give the original");
+  convert_torch(lone_name);
 }
 
 void TensorFile::convert_torch(const std::string& lone_name) {

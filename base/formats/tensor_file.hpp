@@ -38,6 +38,8 @@ class TensorFile {
   void explaining(const std::string& name, const std::function<void()>& action) const;
 
  private:
+  /// From `numpy.savez` or `torch.save`.
+  void read_archive(const std::string& lone_name);
   void convert_torch(const std::string& lone_name);
 
   std::filesystem::path path_;
