@@ -142,11 +142,11 @@ void append_integer(std::string& out, std::int64_t value) {
 }
 
 void append_real(std::string& out, double value) {
-  std::isfinite(value) ? void(out += fmt::to_string(value))
-                       : append_json_string(out, fmt::to_string(value));
+  if (!std::isfinite(value)) return append_json_string(out, fmt::to_string(value));
+  out += fmt::to_string(value);
 }
 
-/// What is not JSON stays text.
+/// What is not JSON stays text. So does JSON after a byte order mark, which nlohmann would accept.
 void append_json(std::string& out, std::string_view text) {
   if (text.starts_with('\xEF') || !nlohmann::json::accept(text))
     return append_json_string(out, text);
@@ -154,7 +154,8 @@ void append_json(std::string& out, std::string_view text) {
 }
 
 void append_tensor(std::string& out, const TensorSummary& tensor) {
-  const auto shape = std::span(tensor.shape).first(std::min(tensor.axes, 8U));
+  const auto shape =
+      std::span(tensor.shape).first(std::min<std::size_t>(tensor.axes, LOCKSTEP_MAX_AXES));
   out += fmt::format(R"({{"shape":[{}],"dtype":"{}","device":"{}"}})", fmt::join(shape, ","),
                      kSummaryTypes.at(tensor.dtype < kSummaryTypes.size() ? tensor.dtype : 0),
                      tensor.device < 0 ? "cpu" : fmt::format("cuda:{}", tensor.device));

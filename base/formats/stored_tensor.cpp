@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "base/error.hpp"
 
@@ -90,7 +91,11 @@ TensorStream::TensorStream(const StoredTensor& tensor) : tensor_(&tensor), bytes
 }
 
 void TensorStream::read(std::span<std::byte> out) {
-  tensor_->column_major ? gather(out) : bytes_.read(out);
+  if (tensor_->column_major) {
+    gather(out);
+  } else {
+    bytes_.read(out);
+  }
   if (!tensor_->big_endian) return;
   const std::size_t size = size_of(tensor_->spec.type);
   for (std::byte* at = out.data(); at != out.data() + out.size(); at += size)

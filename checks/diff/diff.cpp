@@ -6,7 +6,6 @@
 #include <cstring>
 
 #include "base/error.hpp"
-#include "base/number.hpp"
 #include "checks/diff/difference.hpp"
 #include "checks/diff/step.hpp"
 #include "checks/flags.hpp"
@@ -212,10 +211,18 @@ DiffReport diff_dumps(const std::array<fs::path, 2>& paths, const DiffOptions& o
 
   std::vector<std::string> gaps;
   std::array dumps{list_dump(paths[0], gaps), list_dump(paths[1], gaps)};
-  if (!are_folders && dumps[0][0][0].label != dumps[1][0][0].label)
-    dumps[0][0][0].label = dumps[1][0][0].label = "";
+  if (!are_folders) {
+    // A bare tensor is named by its label, and two files are to be compared whatever their names.
+    std::string& left = dumps[0].at(0).front().label;
+    std::string& right = dumps[1].at(0).front().label;
+    if (left != right) left = right = "";
+  }
   Differ differ(options);
-  options.stacked ? diff_stacks(differ, dumps, paths) : diff_steps(differ, dumps);
+  if (options.stacked) {
+    diff_stacks(differ, dumps, paths);
+  } else {
+    diff_steps(differ, dumps);
+  }
   return differ.finish(std::move(gaps));
 }
 

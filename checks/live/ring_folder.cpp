@@ -17,6 +17,7 @@ std::vector<std::filesystem::path> ring_files_in(const std::filesystem::path& fo
     if (entry.path().extension() != RingImage::kExtension || !entry.is_regular_file(ignored))
       continue;
     std::ifstream file(entry.path());
+    // The first byte is written last. One that can't be opened is for its reader to refuse.
     if (!file || file.get() > 0) files.push_back(entry.path());
   }
   if (error) throw UsageError(fmt::format("cannot read {}: {}", folder.string(), error.message()));

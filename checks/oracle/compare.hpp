@@ -2,7 +2,6 @@
 
 #include <array>
 #include <optional>
-#include <vector>
 
 #include "checks/finding.hpp"
 #include "checks/oracle/oracle.hpp"

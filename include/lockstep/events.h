@@ -42,8 +42,7 @@ int32_t lockstep_events_recording(void);
 /* The events that this process has lost, up to its last flush. */
 uint64_t lockstep_events_dropped(void);
 
-/* ---- Nothing below locks, allocates or writes a file, so it may run while a launch is in flight.
- */
+/* ---- Nothing below locks, allocates or writes a file, so a launch may be in flight. ---- */
 
 typedef enum lockstep_mark {
   LOCKSTEP_MARK_INSTANT,

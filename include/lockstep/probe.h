@@ -26,7 +26,7 @@ typedef struct lockstep_probe_options {
   int32_t input_slots;  /* The rounds whose inputs are kept; 0 for 8. */
   /* For ring files that outlive the process. If NULL, $LOCKSTEP_PROBE_DIR, or else no files. */
   const char* folder;
-  int32_t off; /* No call does anything, and none reaches CUDA. So does LOCKSTEP_PROBE=off. */
+  int32_t off; /* As with LOCKSTEP_PROBE=off, no call does anything or reaches CUDA. */
 } lockstep_probe_options;
 
 /* One kind of round, with a ring and a history of its own. */
