@@ -9,14 +9,11 @@ import sys
 from pathlib import Path
 from types import ModuleType
 
-from lockstep import _abi
+from lockstep import _abi, _native
 from lockstep._hooks import Hooks, guarded
 from lockstep._native import Error
 from lockstep.drafter import Drafter, TorchDrafter
 from lockstep.promise import Promise
-
-in_rank = False
-"""Whether this process has begun to load a drafter."""
 
 _loaded: list[object] = []  # The native side keeps pointers into these.
 
@@ -70,8 +67,7 @@ def _versions() -> str:
 
 
 def _describe(source: bytes, address: int) -> None:
-    global in_rank
-    in_rank = True
+    _native.in_rank = True
     description = _abi.Description.from_address(address)
     cls = _find_class(os.fsdecode(source))
 

@@ -8,6 +8,9 @@ from pathlib import Path
 LIBRARY = "liblockstep.so.1"
 PROGRAM = "liblockstep_main.so"
 
+in_rank = False
+"""Whether this process is the program, and has begun to load a drafter."""
+
 
 class Error(RuntimeError):
     """Bad usage or input, or a machine that can't do what was asked. A divergence is no Error."""

@@ -45,9 +45,9 @@ class Context:
         self.markov_in: Tensor = None
         self.markov_out: Tensor = None
         self.frequent_tokens: list[int] = []
-        if rank := native.markov_rank:
-            self.markov_in = view(native.markov_in, "bfloat16", (self.vocab_size, rank))
-            self.markov_out = view(native.markov_out, "bfloat16", (self.width, rank))
+        if markov_rank := native.markov_rank:
+            self.markov_in = view(native.markov_in, "bfloat16", (self.vocab_size, markov_rank))
+            self.markov_out = view(native.markov_out, "bfloat16", (self.width, markov_rank))
             self.frequent_tokens = native.frequent_tokens[: native.frequent_count]
 
     def aborted(self) -> bool:

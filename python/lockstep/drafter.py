@@ -64,7 +64,7 @@ class TorchDrafter(Drafter):
     """A drafter whose tensors are PyTorch's, on the host or a GPU.
 
     torch.distributed's default group is the two ranks. On a GPU, Lockstep's stream is current, and
-    `run` is captured by `torch.cuda.graph`, so it must not synchronise.
+    `run` is captured in a CUDA graph, so it must not synchronise.
     """
 
     backends: ClassVar[Sequence[Literal["host", "cuda"]]] = ("host", "cuda")

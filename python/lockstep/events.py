@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from ctypes import CDLL, byref, c_char_p, c_uint64
 from typing import Any
 
-from lockstep import _abi, _loader, _native
+from lockstep import _abi, _native
 
 _stage: ContextVar[object] = ContextVar("lockstep_stage", default=None)
 _unrecorded = 0
@@ -33,7 +33,7 @@ def _library_named(name: str) -> CDLL:
 
 def _library() -> CDLL:
     """A drafter's events go to the recorder of its rank."""
-    return _library_named(_native.PROGRAM if _loader.in_rank else _native.LIBRARY)
+    return _library_named(_native.PROGRAM if _native.in_rank else _native.LIBRARY)
 
 
 @contextlib.contextmanager

@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
-from lockstep import _loader
+from lockstep import _native
 from lockstep._native import Error
 from lockstep.drafter import Drafter
 from lockstep.report import Report
@@ -35,7 +35,7 @@ def check(
     it; and Error for bad usage or input. Without `out`, only a failed run's folder is kept.
     """
     __tracebackhide__ = True
-    if _loader.in_rank:
+    if _native.in_rank:
         raise Error("a rank imports the drafter's module, so call lockstep.check from a function")
     command = [sys.executable, "-m", "lockstep", "check"]
     if drafter is not None:
