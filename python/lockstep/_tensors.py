@@ -97,6 +97,8 @@ def ordinal_of(device: object) -> int:
 
 def stream_or_current(stream: int | None, device: int) -> int | None:
     """By default a GPU's stream is PyTorch's current one."""
-    if stream is None and device != HOST:
-        return int(sys.modules["torch"].cuda.current_stream(device).cuda_stream)
-    return stream
+    if stream is not None or device == HOST:
+        return stream
+    if (torch := sys.modules.get("torch")) is None:
+        raise Error("PyTorch is not imported, so there is no current stream; give `stream`")
+    return int(torch.cuda.current_stream(device).cuda_stream)
