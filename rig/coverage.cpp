@@ -22,9 +22,30 @@ std::string why_lacking(const std::string& required, const Result& result) {
   return required == "mps" && !result.mps ? "the ranks do not run under MPS" : "";
 }
 
+/// Without a recorded run, `baseline` has only a case's variants to compare.
+void note_baseline_gaps(const Matrix& matrix, std::span<const Case* const> own, Result& result) {
+  const Promise& promise = matrix.drafter.promise;
+  if (!promise.deterministic)
+    return result.mark_skipped(Check::baseline, "the drafter does not promise to be deterministic");
+  if (matrix.recorded) return;
+
+  const auto has_one_variant = [&](const Case& one) {
+    const std::size_t splits = promise.level == PromiseLevel::exact ? one.splits.size() : 1;
+    return result.links.size() * result.modes.size() * splits == 1;
+  };
+  if (std::ranges::all_of(own, [&](const Case* one) { return has_one_variant(*one); }))
+    result.mark_skipped(Check::baseline, "there is only one link, mode and split");
+  const auto alone = std::ranges::count_if(matrix.cases, has_one_variant);
+  if (alone > 0 && alone < std::ssize(matrix.cases)) {
+    result.not_checked.push_back(
+        fmt::format("baseline in {} of the cases (they have one link, mode and split)", alone));
+  }
+}
+
 }  // namespace
 
-void note_gaps(const RunOptions& options, const Matrix& matrix, Result& result) {
+void note_gaps(const RunOptions& options, const Matrix& matrix, std::span<const Case* const> own,
+               Result& result) {
   const Promise& promise = matrix.drafter.promise;
   if (promise.level == PromiseLevel::agree) {
     for (const Check check : {Check::valid, Check::oracle}) {
@@ -36,19 +57,7 @@ void note_gaps(const RunOptions& options, const Matrix& matrix, Result& result) 
     result.not_checked.push_back(fmt::format("oracle in {} of every {} rounds (--oracle-every)",
                                              options.oracle_every - 1, options.oracle_every));
   }
-  const auto has_one_variant = [&](const Case& one) {
-    const std::size_t splits = promise.level == PromiseLevel::exact ? one.splits.size() : 1;
-    return result.links.size() * result.modes.size() * splits == 1;
-  };
-  const auto alone = matrix.recorded ? 0 : std::ranges::count_if(matrix.cases, has_one_variant);
-  if (!promise.deterministic) {
-    result.mark_skipped(Check::baseline, "the drafter does not promise to be deterministic");
-  } else if (alone == std::ssize(matrix.cases)) {
-    result.mark_skipped(Check::baseline, "there is only one link, mode and split");
-  } else if (alone > 0) {
-    result.not_checked.push_back(
-        fmt::format("baseline in {} of the cases (they have one link, mode and split)", alone));
-  }
+  note_baseline_gaps(matrix, own, result);
   const auto has_many_draws = [](const Case& one) {
     return one.rounds * one.largest().cells() >= 20'000;
   };

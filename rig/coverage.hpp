@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "rig/options.hpp"
 #include "rig/report/result.hpp"
 #include "rig/workloads/matrix.hpp"
@@ -7,7 +9,9 @@
 namespace lockstep {
 
 /// Writes into the result what a run in its setting can't check, and why it may be slow.
-void note_gaps(const RunOptions& options, const Matrix& matrix, Result& result);
+/// The matrix is the whole job's, and `own` are the cases of it that this pair runs.
+void note_gaps(const RunOptions& options, const Matrix& matrix, std::span<const Case* const> own,
+               Result& result);
 /// The part of that which follows from where the ranks ran.
 void note_gaps_of_place(Result& result);
 
