@@ -125,6 +125,7 @@ Result result_from_json(std::string_view text) {
   const auto read_skipped_case = [](const Json& skipped) {
     return SkippedCase{skipped.at("case"), skipped.at("reason")};
   };
+  if (json.at("gpus").size() % 2 != 0) throw UsageError("it does not have a GPU for each rank");
   const Json drafter = json.value("drafter", Json());
   return {
       .verdict = read_verdict(json.at("verdict")),

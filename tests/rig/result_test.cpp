@@ -59,6 +59,11 @@ TEST(Result, HasTheFieldsThatScriptsRead) {
   EXPECT_EQ(to_json(result_from_json(to_json(result))), to_json(result));
 }
 
+TEST(Result, IsRefusedWithAGpuForOneRankOnly) {
+  const std::string text = to_json(Result{.backend = "cuda", .gpus = {{"a", "A GPU"}}});
+  EXPECT_TRUE(refuses([&] { result_from_json(text); }, "a GPU for each rank"));
+}
+
 TEST(Result, IsStillJsonWhenAMessageIsNotUtf8) {
   EXPECT_TRUE(is_result_json(to_json(Result{.error = "cannot read \xff"})));
 }
