@@ -32,15 +32,6 @@ std::string_view needs_host(const RunOptions& options, const Claims& drafter) {
   return names_link(options, LinkKind::mpi) ? "--link mpi" : "";
 }
 
-std::vector<Gpu> choose_gpus(const std::array<GpuCensus, 2>& by_rank) {
-  for (const Gpu& first : by_rank[0].gpus) {
-    for (const Gpu& second : by_rank[1].gpus) {
-      if (first.uuid != second.uuid) return {first, second};
-    }
-  }
-  return {by_rank[0].gpus.front(), by_rank[1].gpus.front()};
-}
-
 Placement fall_back_to_host(const RunOptions& options, const Claims& drafter,
                             const std::string& reason) {
   if (needs_gpu(options, drafter).empty()) return {.why_host = reason};
@@ -71,27 +62,16 @@ bool may_use_gpu(const RunOptions& options, const Claims& drafter) {
                                needs_gpu(options, drafter), needs_host(options, drafter)));
 }
 
-Placement place_ranks(const RunOptions& options, const std::array<GpuCensus, 2>& by_rank,
-                      const Claims& drafter) {
-  if (!may_use_gpu(options, drafter)) return {};
-  if (!by_rank[0].gpus.empty() && !by_rank[1].gpus.empty()) {
-    return {BackendKind::cuda, choose_gpus(by_rank)};
-  }
-  const int lacking = by_rank[0].gpus.empty() ? 0 : 1;
-  std::string reason = by_rank.at(lacking).why_none;
-  if (!by_rank.at(1 - lacking).gpus.empty()) reason += fmt::format(" (on rank {})", lacking);
-  return fall_back_to_host(options, drafter, reason);
-}
-
 Placement place_pair(const RunOptions& options, std::span<const GpuCensus> by_rank, int pair,
                      const Claims& drafter) {
-  if (by_rank.size() == 2) return place_ranks(options, {by_rank[0], by_rank[1]}, drafter);
   if (!may_use_gpu(options, drafter)) return {};
   const auto has_none = [](const GpuCensus& census) { return census.gpus.empty(); };
   if (const auto lacking = std::ranges::find_if(by_rank, has_none); lacking != by_rank.end()) {
     std::string reason = lacking->why_none;
-    if (!std::ranges::all_of(by_rank, has_none))
-      reason += fmt::format(" (on MPI rank {})", lacking - by_rank.begin());
+    if (!std::ranges::all_of(by_rank, has_none)) {
+      reason += fmt::format(" (on {} {})", by_rank.size() == 2 ? "rank" : "MPI rank",
+                            lacking - by_rank.begin());
+    }
     return fall_back_to_host(options, drafter, reason);
   }
   const std::vector<Gpu> gpus = allot_gpus(by_rank);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -22,13 +21,9 @@ struct Placement {
 /// one.
 bool may_use_gpu(const RunOptions& options, const Claims& drafter = {});
 
-/// A GPU for each rank where they can see two, else one for both, else the host. Throws
-/// MachineError if a GPU is needed and a rank has none.
-Placement place_ranks(const RunOptions& options, const std::array<GpuCensus, 2>& by_rank,
-                      const Claims& drafter = {});
-
-/// The same for one pair of a job, from the censuses of all its MPI ranks. All pairs get the same
-/// backend. Throws MachineError too if two pairs would be on one GPU.
+/// Places one pair of a job, from the censuses of all its MPI ranks: on GPUs as allot_gpus() gives
+/// them, or with all other pairs on the host. Throws MachineError if a GPU is needed and a rank
+/// has none, or if two pairs would be on one GPU.
 Placement place_pair(const RunOptions& options, std::span<const GpuCensus> by_rank, int pair,
                      const Claims& drafter = {});
 
