@@ -84,11 +84,8 @@ std::string Baseline::to_text() const {
   return text;
 }
 
-Baseline Baseline::read(const std::filesystem::path& path) {
-  std::error_code ignored;
-  const auto file = std::filesystem::is_directory(path, ignored) ? path / kBaselineFileName : path;
+Baseline Baseline::from_text(std::string_view text, std::string_view source) {
   Baseline baseline;
-  const std::string text = read_text_file(file, kMaxBaselineBytes);
   std::set<std::string> names;
   bool has_schema = false;
   for_each_line(text, [&](std::string_view line) {
@@ -97,12 +94,18 @@ Baseline Baseline::read(const std::filesystem::path& path) {
     try {
       std::exchange(has_schema, true) ? read_entry(words, baseline, names) : read_schema(words);
     } catch (const UsageError& error) {
-      throw UsageError(fmt::format("{}, line {}: {}", file.string(),
+      throw UsageError(fmt::format("{}, line {}: {}", source,
                                    std::count(text.data(), line.data(), '\n') + 1, error.what()));
     }
   });
-  if (baseline.cases.empty()) throw UsageError(fmt::format("{} has no cases", file.string()));
+  if (baseline.cases.empty()) throw UsageError(fmt::format("{} has no cases", source));
   return baseline;
+}
+
+Baseline Baseline::read(const std::filesystem::path& path) {
+  std::error_code ignored;
+  const auto file = std::filesystem::is_directory(path, ignored) ? path / kBaselineFileName : path;
+  return from_text(read_text_file(file, kMaxBaselineBytes), file.native());
 }
 
 }  // namespace lockstep

@@ -33,7 +33,9 @@ struct Baseline {
   [[nodiscard]] const CaseSignatures* find(std::string_view name) const;
 
   [[nodiscard]] std::string to_text() const;
-  /// From a baseline file, or a run's folder. Throws UsageError, naming the line at fault.
+  /// Throws UsageError, naming the `source` and the line at fault.
+  static Baseline from_text(std::string_view text, std::string_view source);
+  /// From a baseline file, or a run's folder. Throws UsageError.
   static Baseline read(const std::filesystem::path& path);
 };
 

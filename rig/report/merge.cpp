@@ -33,6 +33,7 @@ std::vector<std::string> merge_sentences(PairResults by_pair,
 }
 
 void merge_setting(PairResults by_pair, Result& job) {
+  // A pair that stopped before it had cases knows only part of the setting.
   const auto furthest =
       std::ranges::max_element(by_pair, {}, [](const Result& one) { return one.cases.size(); });
   job.backend = furthest->backend;
@@ -50,23 +51,27 @@ void merge_setting(PairResults by_pair, Result& job) {
   if (job.gpus.size() != 2 * by_pair.size()) job.gpus.clear();  // It would not be by rank.
 }
 
+std::string name_in_job(const std::string& name, const Result& of_pair, Sharing sharing) {
+  if (sharing == Sharing::cases || name.empty()) return name;
+  return fmt::format("{}{}{}", name, kSeedMark, of_pair.seed);
+}
+
 /// Taking one from each pair in turn undoes the dealing.
-void merge_cases_and_findings(PairResults by_pair, Sharing sharing, Result& job) {
-  const auto name_in_job = [&](const std::string& name, const Result& of) {
-    return sharing == Sharing::cases || name.empty()
-               ? name
-               : fmt::format("{}{}{}", name, kSeedMark, of.seed);
-  };
+void merge_cases(PairResults by_pair, Sharing sharing, Result& job) {
   std::size_t most = 0;
   for (const Result& one : by_pair) most = std::max(most, one.cases.size());
   for (std::size_t turn = 0; turn < most; ++turn) {
     for (int pair = 0; pair < std::ssize(by_pair); ++pair) {
       if (turn >= by_pair[pair].cases.size()) continue;
       CaseResult& one = job.cases.emplace_back(by_pair[pair].cases[turn]);
-      one.name = name_in_job(one.name, by_pair[pair]);
+      one.name = name_in_job(one.name, by_pair[pair], sharing);
       one.pair = pair;
     }
   }
+}
+
+/// In the order of the job's cases. Those of no case come last.
+void merge_findings(PairResults by_pair, Sharing sharing, Result& job) {
   for (int pair = 0; pair < std::ssize(by_pair); ++pair) {
     for (Finding finding : by_pair[pair].findings) {
       // All pairs report a disagreement within the job.
@@ -75,7 +80,7 @@ void merge_cases_and_findings(PairResults by_pair, Sharing sharing, Result& job)
       };
       if (finding.pair && std::ranges::any_of(job.findings, is_same)) continue;
       finding.pair = finding.pair.value_or(pair);
-      finding.case_name = name_in_job(finding.case_name, by_pair[pair]);
+      finding.case_name = name_in_job(finding.case_name, by_pair[pair], sharing);
       job.findings.push_back(std::move(finding));
     }
   }
@@ -103,7 +108,8 @@ Result merge_several(PairResults by_pair, Sharing sharing) {
              .notes = merge_sentences(by_pair, &Result::notes),
              .sharing = std::string(name_of(sharing))};
   merge_setting(by_pair, job);
-  merge_cases_and_findings(by_pair, sharing, job);
+  merge_cases(by_pair, sharing, job);
+  merge_findings(by_pair, sharing, job);
   merge_checks(by_pair, job);
   const auto unfinished = std::ranges::find(by_pair, Verdict::error, &Result::verdict);
   if (job.findings.empty() && unfinished != by_pair.end()) {
@@ -132,15 +138,18 @@ Result merge_results(PairResults by_pair, std::span<const std::string> hosts, Sh
 }
 
 std::string merge_baselines(std::span<const std::string> by_pair, const Result& merged) {
-  std::string text = Baseline().to_text();
-  for (const CaseResult& one : merged.cases) {
-    const std::string& part = by_pair[one.pair.value_or(0)];
-    const std::size_t start = part.find(fmt::format("\ncase {} ", one.name));
-    if (start == std::string::npos) return "";
-    const std::size_t end = std::min(part.find("\ncase ", start + 1), part.size() - 1);
-    text += part.substr(start + 1, end - start);
+  std::vector<Baseline> parts(by_pair.size());
+  for (std::size_t pair = 0; pair < parts.size(); ++pair) {
+    if (by_pair[pair].empty()) return "";
+    parts[pair] = Baseline::from_text(by_pair[pair], fmt::format("the baseline of pair {}", pair));
   }
-  return text;
+  Baseline whole;
+  for (const CaseResult& one : merged.cases) {
+    const CaseSignatures* signatures = parts.at(one.pair.value_or(0)).find(one.name);
+    if (signatures == nullptr) return "";
+    whole.cases.push_back(*signatures);
+  }
+  return whole.to_text();
 }
 
 }  // namespace lockstep

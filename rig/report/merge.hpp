@@ -19,7 +19,7 @@ Result merge_results(std::span<const Result> by_pair, std::span<const std::strin
                      Sharing sharing);
 
 /// One baseline from the texts of pairs that shared the cases, in the order of the job's result.
-/// Empty if a case is in none of them.
+/// Empty if a pair has no text, or lacks one of its cases.
 std::string merge_baselines(std::span<const std::string> by_pair, const Result& merged);
 
 }  // namespace lockstep

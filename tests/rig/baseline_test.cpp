@@ -3,6 +3,7 @@
 #include "base/file.hpp"
 #include "rig/gate/comparison.hpp"
 #include "rig/gate/signer.hpp"
+#include "rig/report/merge.hpp"
 #include "tests/support/expect.hpp"
 #include "tests/support/files.hpp"
 
@@ -66,6 +67,23 @@ TEST(Baseline, IsNotComparableWithRoundsLeftOut) {
   EXPECT_NO_THROW(require_comparable(recorded, matrix));
   recorded.cases[0].outputs.pop_back();
   EXPECT_TRUE(refuses([&] { require_comparable(recorded, matrix); }, "each round once"));
+}
+
+TEST(Baseline, OfAJobHasAllPairsCasesInOrderOrElseNone) {
+  const auto text_of = [](const std::vector<std::string>& names) {
+    Baseline baseline;
+    for (const std::string& name : names)
+      baseline.cases.push_back({name, kDigest, {{0, 9, kDigest}}});
+    return baseline.to_text();
+  };
+  const Result job{
+      .cases = {{.name = "a", .pair = 0}, {.name = "b", .pair = 1}, {.name = "c", .pair = 0}}};
+  const auto merged_with = [&](const std::string& second) {
+    return merge_baselines(std::vector{text_of({"a", "c"}), second}, job);
+  };
+  EXPECT_EQ(merged_with(text_of({"b"})), text_of({"a", "b", "c"}));
+  EXPECT_EQ(merged_with(text_of({"d"})), "");
+  EXPECT_EQ(merged_with(""), "");
 }
 
 }  // namespace
