@@ -65,6 +65,13 @@ std::string Pair::swap_text(std::string_view mine) const {
   return theirs;
 }
 
+std::vector<std::string> Pair::gather_from_pair(std::string_view mine) const {
+  std::vector<std::string> texts(2);
+  texts[rank_] = mine;
+  texts[peer()] = swap_text(mine);
+  return texts;
+}
+
 std::vector<std::string> Pair::gather_from_job(std::string_view mine) const {
   const WaitingForJob waiting(*pulse_);
   MPI_Request request = MPI_REQUEST_NULL;

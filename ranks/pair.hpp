@@ -3,7 +3,6 @@
 #include <mpi.h>
 
 #include <cstddef>
-#include <cstring>
 #include <span>
 #include <string>
 #include <string_view>
@@ -58,6 +57,8 @@ class Pair {
     return theirs;
   }
 
+  /// Both ranks' texts, by rank.
+  [[nodiscard]] std::vector<std::string> gather_from_pair(std::string_view mine) const;
   /// Every rank of the job calls it, and gets all their texts, by MPI rank.
   [[nodiscard]] std::vector<std::string> gather_from_job(std::string_view mine) const;
 

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <array>
-
 #include "base/file.hpp"
 #include "base/hash.hpp"
 #include "base/shared_library.hpp"
@@ -34,6 +32,27 @@ std::string text_of(const std::vector<T>& values) {
 
 std::string fingerprint_text(std::uint64_t value) {
   return fmt::format("fingerprint {:016x}", value);
+}
+
+enum class Among { pair, job };
+
+std::optional<Finding> find_disagreement(const Pair& pair, const Terms& terms, Among among) {
+  const bool in_job = among == Among::job;
+  // Term by term, since after a difference in the build not even their number need agree.
+  for (const auto& [name, mine] : terms) {
+    const auto values = in_job ? pair.gather_from_job(mine) : pair.gather_from_pair(mine);
+    for (int rank = 1; rank < std::ssize(values); ++rank) {
+      if (values[rank] == values[0]) continue;
+      return Finding{
+          .check = Check::inputs,
+          .message = fmt::format("the ranks differ in {0}: {1} on {3} 0, and {2} on {3} {4}", name,
+                                 values[0], values[rank], in_job ? "MPI rank" : "rank", rank),
+          .expected = values[0],
+          .actual = values[rank],
+          .pair = in_job ? std::optional(rank / 2) : std::nullopt};
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace
@@ -84,37 +103,11 @@ Terms terms_of(const RunOptions& options, const Matrix& matrix) {
 }
 
 std::optional<Finding> check_agreement(const Pair& pair, const Terms& terms) {
-  // Term by term, since after a difference in the build not even their number need agree.
-  for (const auto& [name, mine] : terms) {
-    std::array<std::string, 2> values;
-    values.at(pair.rank()) = mine;
-    values.at(pair.peer()) = pair.swap_text(mine);
-    if (values[0] == values[1]) continue;
-    return Finding{.check = Check::inputs,
-                   .message = fmt::format("the ranks differ in {}: {} on rank 0, and {} on rank 1",
-                                          name, values[0], values[1]),
-                   .expected = values[0],
-                   .actual = values[1]};
-  }
-  return std::nullopt;
+  return find_disagreement(pair, terms, Among::pair);
 }
 
 std::optional<Finding> check_job_agreement(const Pair& pair, const Terms& terms) {
-  if (pair.count() == 1) return check_agreement(pair, terms);
-  for (const auto& [name, mine] : terms) {
-    const std::vector<std::string> values = pair.gather_from_job(mine);
-    for (int rank = 1; rank < std::ssize(values); ++rank) {
-      if (values[rank] == values[0]) continue;
-      return Finding{
-          .check = Check::inputs,
-          .message = fmt::format("the ranks differ in {}: {} on MPI rank 0, and {} on MPI rank {}",
-                                 name, values[0], values[rank], rank),
-          .expected = values[0],
-          .actual = values[rank],
-          .pair = rank / 2};
-    }
-  }
-  return std::nullopt;
+  return find_disagreement(pair, terms, pair.count() == 1 ? Among::pair : Among::job);
 }
 
 }  // namespace lockstep

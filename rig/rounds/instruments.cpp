@@ -29,9 +29,7 @@ Instruments::Instruments(const RunOptions& options, const Pair& pair, Backend& b
     result.not_checked.emplace_back("races between rounds (--profile waits for each round)");
   }
 
-  std::array<std::string, 2> reasons;
-  reasons.at(pair.rank()) = start_cupti(options, pair.rank(), backend);
-  reasons.at(pair.peer()) = pair.swap_text(reasons.at(pair.rank()));
+  const auto reasons = pair.gather_from_pair(start_cupti(options, pair.rank(), backend));
   const std::string& reason = reasons[0].empty() ? reasons[1] : reasons[0];
   hears_calls_ = reason.empty();
   if (hears_calls_) return;
