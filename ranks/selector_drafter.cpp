@@ -7,6 +7,8 @@
 namespace lockstep {
 namespace {
 
+constexpr bool kRewritten = true;
+
 /// The selector's mailboxes on either kind of link.
 class PostOffice {
  public:
@@ -67,15 +69,8 @@ class SelectorDrafter final : public Drafter {
   [[nodiscard]] std::vector<Watch> tensors(Shape shape) const override {
     const Round round = selector_->round(shape);
     const Extents rows{shape.batch};
-    const Extents cells{shape.batch, shape.depth};
-    const Extents supports{shape.batch, shape.depth, kSupport};
     const Extents bias_rows{shape.batch, static_cast<std::int64_t>(round.bias.stride())};
-    constexpr bool kRewritten = true;
-    return {
-        {{"ids", DType::i32, supports}, Role::match, round.outputs.ids, kRewritten},
-        {{"q", DType::f32, supports}, Role::match, round.outputs.q, kRewritten},
-        {{"tokens", DType::i32, cells}, Role::match, round.outputs.tokens, kRewritten},
-        {{"error", DType::i32, cells}, Role::zero, round.outputs.error, kRewritten},
+    const std::vector<Watch> state{
         {{"sticky", DType::u32, rows}, Role::zero, round.state.sticky},
         {{"cut_off", DType::u32, rows}, Role::zero, round.state.cut_off},
         {{"done", DType::u32, rows}, Role::zero, round.state.done},
@@ -86,6 +81,9 @@ class SelectorDrafter final : public Drafter {
         {{"stall", DType::u64, {4}}, Role::note, round.patience.stall},
         {{"computed_bias", DType::bf16, bias_rows}, Role::scratch, round.computed_bias, kRewritten},
     };
+    std::vector<Watch> watches = watch_outputs(round.outputs, shape);
+    watches.insert(watches.end(), state.begin(), state.end());
+    return watches;
   }
 
   void enqueue(Shape shape) override {
@@ -128,6 +126,17 @@ class BiasTables {
 };
 
 }  // namespace
+
+std::vector<Watch> watch_outputs(const Outputs& outputs, Shape shape) {
+  const Extents cells{shape.batch, shape.depth};
+  const Extents supports{shape.batch, shape.depth, kSupport};
+  return {
+      {{"ids", DType::i32, supports}, Role::match, outputs.ids, kRewritten},
+      {{"q", DType::f32, supports}, Role::match, outputs.q, kRewritten},
+      {{"tokens", DType::i32, cells}, Role::match, outputs.tokens, kRewritten},
+      {{"error", DType::i32, cells}, Role::zero, outputs.error, kRewritten},
+  };
+}
 
 DrafterFactory selector_drafters() {
   return [tables = std::make_shared<BiasTables>()](const DrafterContext& context) {

@@ -9,7 +9,7 @@ namespace lockstep {
 std::vector<std::unique_ptr<Link>> connect_links(const RunOptions& options, Backend& backend,
                                                  std::vector<std::string>& notes,
                                                  const Claims& drafter) {
-  const LinkKind other = backend.kind() == BackendKind::cuda ? LinkKind::nccl : LinkKind::mpi;
+  const LinkKind other = gather_link_of(backend.kind());
   const bool only_other = options.links.empty() && !drafter.can_use(LinkKind::peer);
   std::vector<std::unique_ptr<Link>> links;
   for (const LinkKind kind : only_other ? std::vector{other} : options.links) {

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "checks/probe/probe.hpp"
+#include "ranks/selector_drafter.hpp"
 #include "rig/rounds/referee.hpp"
 #include "rig/rounds/variant.hpp"
 
@@ -63,15 +64,7 @@ void Contestant::seat_unfused(std::int64_t round) {
     select = [this, inputs = add_feed().inputs()] { unfused_.enqueue(inputs); };
     fill_feed(round);
   }
-  const Extents cells{shape_.batch, shape_.depth};
-  const Extents supports{shape_.batch, shape_.depth, kSupport};
-  constexpr bool kRewritten = true;
-  const Outputs& outputs = unfused_.outputs;
-  layouts_.emplace_back(
-      std::vector<Watch>{{{"ids", DType::i32, supports}, Role::match, outputs.ids, kRewritten},
-                         {{"q", DType::f32, supports}, Role::match, outputs.q, kRewritten},
-                         {{"tokens", DType::i32, cells}, Role::match, outputs.tokens, kRewritten},
-                         {{"error", DType::i32, cells}, Role::zero, outputs.error, kRewritten}});
+  layouts_.emplace_back(watch_outputs(unfused_.outputs, shape_));
   carousel_.run_once(select, Phase::prepare);
   seat(select, shard_.width > 0 ? Work() : select);
 }

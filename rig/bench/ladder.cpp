@@ -69,11 +69,10 @@ std::optional<Ladder::Lane> Ladder::lane_for(const StepInfo& step, const Entrant
                                              Shape shape) {
   const Matrix& matrix = entrant.matrix;
   const auto skip = [&](const std::string& reason) {
-    result_->cases_skipped.push_back({Measurement{std::string(step.name), shape}.name(), reason});
+    result_->cases_skipped.push_back({name_at_shape(step.name, shape), reason});
     return std::nullopt;
   };
-  const std::string name =
-      Measurement{std::string(workload_for(step, matrix.drafter)), shape}.name();
+  const std::string name = name_at_shape(workload_for(step, matrix.drafter), shape);
   const auto of = std::ranges::find(matrix.cases, name, &Case::name);
   if (of == matrix.cases.end()) {
     const auto skipped = std::ranges::find(matrix.skipped, name, &SkippedCase::name);
@@ -90,9 +89,8 @@ std::optional<Ladder::Lane> Ladder::lane_for(const StepInfo& step, const Entrant
 }
 
 Link& Ladder::link_for(const StepInfo& step, const Claims& drafter) {
-  const LinkKind other = backend_->kind() == BackendKind::cuda ? LinkKind::nccl : LinkKind::mpi;
-  const LinkKind wanted =
-      step.link.value_or(drafter.can_use(LinkKind::peer) ? LinkKind::peer : other);
+  const LinkKind wanted = step.link.value_or(
+      drafter.can_use(LinkKind::peer) ? LinkKind::peer : gather_link_of(backend_->kind()));
   std::unique_ptr<Link>& link = links_[wanted];
   if (link) return *link;
   RunOptions choice;

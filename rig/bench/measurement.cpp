@@ -13,6 +13,7 @@
 #include "base/table.hpp"
 #include "rig/bench/csv_reader.hpp"
 #include "rig/bench/step.hpp"
+#include "rig/workloads/case.hpp"
 
 namespace lockstep {
 namespace {
@@ -49,9 +50,7 @@ std::vector<double> Measurement::warm_times(double Repetition::*time) const {
   return times;
 }
 
-std::string Measurement::name() const {
-  return fmt::format("{}-b{}-d{}", step, shape.batch, shape.depth);
-}
+std::string Measurement::name() const { return name_at_shape(step, shape); }
 
 double median_of(std::vector<double> values) {
   std::ranges::sort(values);

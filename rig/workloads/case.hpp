@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/hash.hpp"
@@ -11,6 +12,12 @@
 #include "rig/workloads/source.hpp"
 
 namespace lockstep {
+
+/// Such as "model-b4-d5".
+inline std::string name_at_shape(std::string_view stem, Shape shape) {
+  return std::string(stem) + "-b" + std::to_string(shape.batch) + "-d" +
+         std::to_string(shape.depth);
+}
 
 /// A sequence of rounds on one drafter's state. It runs once in each variant: every combination
 /// of split, link and mode.

@@ -97,7 +97,7 @@ void add_cases(const RunOptions& options, const Workload& workload, WeightStore&
   if (workload.switching) return cases.push_back(whole);
   for (const Shape shape : whole.shapes) {
     Case& one = cases.emplace_back(whole);
-    one.name = fmt::format("{}-b{}-d{}", workload.name, shape.batch, shape.depth);
+    one.name = name_at_shape(workload.name, shape);
     one.shapes = {shape};
   }
 }
