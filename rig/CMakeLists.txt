@@ -9,15 +9,15 @@ add_custom_target(lockstep_build_info BYPRODUCTS ${build_info} VERBATIM
 set_source_files_properties(${build_info} PROPERTIES SKIP_UNITY_BUILD_INCLUSION TRUE)
 
 lockstep_library(rig
-  SOURCES agreement.cpp check_run.cpp coverage.cpp links.cpp placement.cpp
-          gpu_allotment.cpp share.cpp report/merge.cpp
+  SOURCES agreement.cpp check_run.cpp coverage.cpp gpu_allotment.cpp links.cpp placement.cpp
+          share.cpp
           bundle/bundle.cpp bundle/cuts.cpp bundle/engine_bundle.cpp bundle/inputs_writer.cpp
           bundle/round_state.cpp
           faults/fault.cpp faults/fault_table.cpp faults/faulty_drafter.cpp faults/faulty_inputs.cpp
           faults/saboteur.cpp
           gate/baseline.cpp gate/comparison.cpp gate/signer.cpp
-          report/junit.cpp report/result.cpp report/result_json.cpp report/saved_outputs.cpp
-          report/summary.cpp report/text.cpp
+          report/junit.cpp report/merge.cpp report/result.cpp report/result_json.cpp
+          report/saved_outputs.cpp report/summary.cpp report/text.cpp
           rounds/case_run.cpp rounds/feed.cpp rounds/feed_host.cpp rounds/instruments.cpp
           rounds/kernel_events.cpp rounds/noise_job.cpp rounds/referee.cpp rounds/variant.cpp
           workloads/input_file.cpp workloads/matrix.cpp workloads/supported.cpp
@@ -28,9 +28,9 @@ lockstep_library(rig
           timeline/result_markup.cpp timeline/round_join.cpp timeline/run_report.cpp
           timeline/spread.cpp timeline/tables.cpp timeline/terminal.cpp timeline/throughput.cpp
           timeline/timeline.cpp timeline/trace_file.cpp timeline/wording.cpp
-          bench/csv_reader.cpp
-          bench/bench_files.cpp bench/carousel.cpp bench/contestant.cpp bench/fitness.cpp
-          bench/ladder.cpp bench/measurement.cpp bench/soak.cpp bench/speed_change.cpp bench/step.cpp
+          bench/bench_files.cpp bench/carousel.cpp bench/contestant.cpp bench/csv_reader.cpp
+          bench/fitness.cpp bench/ladder.cpp bench/measurement.cpp bench/soak.cpp
+          bench/speed_change.cpp bench/step.cpp
           ${build_info}
   WITH_CUDA faults/loud_calls.cpp rounds/feed_gpu.cu rounds/made_up_gpu.cu
   WITHOUT_CUDA no_cuda.cpp

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <cstdint>
-#include <memory>
+#include <filesystem>
 #include <optional>
+#include <vector>
 
 #include "checks/variety.hpp"
 #include "ranks/drafter.hpp"
@@ -58,7 +58,7 @@ class CheckRun {
   const RunOptions* options_;
   const Matrix* matrix_;
   Share share_;
-  std::vector<const Case*> cases_;
+  std::vector<const Case*> cases_;  ///< This pair's.
   Result* result_;
   RunListener* listener_;
   std::optional<SavedOutputs> saved_;

@@ -121,11 +121,11 @@ class PluginDrafter final : public Drafter {
                           is_contract_output(watch.spec.name));
     }
     fit_to_promise(watches, promise_);
-    const Watch& tokens = watches.at(promise_.level == PromiseLevel::agree ? 0 : 2);
-    if (promise_.level != PromiseLevel::agree && tokens.spec.shape != cells &&
-        (shape.depth > 1 || tokens.spec.shape != Extents{shape.batch})) {
+    if (promise_.level == PromiseLevel::agree) return watches;
+    const TensorSpec& tokens = watches.at(2).spec;
+    if (tokens.shape != cells && (shape.depth > 1 || tokens.shape != Extents{shape.batch})) {
       throw UsageError(fmt::format("'tokens' is {}, for a batch of {} and a depth of {}",
-                                   tokens.spec.describe(), shape.batch, shape.depth));
+                                   tokens.describe(), shape.batch, shape.depth));
     }
     return watches;
   }

@@ -27,8 +27,8 @@ struct SpeedChange {
                               const std::vector<double>& new_times);
 
   /// Whether all of the interval is below, within or above the `threshold`, such as 0.05, around 1.
-  /// A machine whose floor has gone the same way by more than that may be the cause, and to any
-  /// extent.
+  /// If the floor has gone the same way by more than that, the machine may be the cause, and the
+  /// change must also exceed the cube of `floor_ratio`.
   [[nodiscard]] SpeedVerdict verdict(double threshold, double floor_ratio = 1) const;
 };
 

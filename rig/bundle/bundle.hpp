@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <optional>
-#include <string>
 
 #include "rig/options.hpp"
 #include "rig/report/result.hpp"
@@ -30,8 +29,8 @@ struct Bundle {
   /// Writes the manifest, with the run's environment and the delays around the first finding.
   void write(const std::filesystem::path& folder, const Result& result,
              const RunOptions& given) const;
-  /// From its folder, its manifest or its run's folder, which `path` becomes the first of.
-  /// Throws UsageError.
+  /// `path` is its folder, its manifest or its run's folder, and is set to its folder. Throws
+  /// UsageError.
   static Bundle read(std::filesystem::path& path);
 };
 

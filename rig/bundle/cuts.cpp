@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "checks/oracle/oracle.hpp"
 #include "rig/workloads/derived_source.hpp"

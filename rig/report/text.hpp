@@ -1,8 +1,7 @@
 #pragma once
 
-// A result in words, for a person. Each function returns whole lines.
+// A result in words, for a person. All but the setting come as whole lines.
 
-#include <cstddef>
 #include <filesystem>
 #include <string>
 

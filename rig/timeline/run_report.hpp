@@ -20,8 +20,7 @@ struct RunReport {
   RunReport& operator=(const RunReport&) = delete;
 
   std::optional<Result> result;
-  /// Of the events and timings. Among several pairs, those of the first finding's, or else of pair
-  /// 0.
+  /// Of the events and timings: among several pairs, the first finding's, or else pair 0's.
   std::filesystem::path folder;
   Timeline timeline;
   RoundJoin rounds;

@@ -31,8 +31,8 @@ struct Workload {
   bool padding_rows = false;
   bool uneven = false;     ///< It runs at lopsided splits, and not at the middle.
   bool switching = false;  ///< Its shapes are one case, and not a case each.
-  bool for_sampled =
-      false;  ///< The default matrix has it only for a drafter that promises `sampled`.
+  /// The default matrix has it only for a drafter that promises `sampled`.
+  bool for_sampled = false;
 };
 
 std::span<const Workload> all_workloads();
