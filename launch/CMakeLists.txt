@@ -1,19 +1,20 @@
 lockstep_library(launch
   SOURCES check.cpp command_line.cpp command_table.cpp config_file.cpp console.cpp embedding.cpp
-          flat_toml.cpp interruption.cpp mpirun.cpp option_table.cpp process.cpp program.cpp
-          recording.cpp session.cpp settings.cpp
-          commands/bare_run.cpp commands/diff.cpp commands/replay.cpp commands/replayer.cpp
-          commands/ring_verdict.cpp commands/selftest.cpp commands/shrinker.cpp commands/trial.cpp
-          commands/report.cpp commands/bench.cpp commands/compare.cpp
+          failure.cpp flat_toml.cpp interruption.cpp mpirun.cpp option_table.cpp process.cpp
+          program.cpp recording.cpp session.cpp settings.cpp version.cpp
           cluster/door.cpp cluster/job_files.cpp cluster/job_watchdog.cpp cluster/joining.cpp
-          cluster/lead.cpp cluster/member.cpp supervisor/local_socket.cpp
+          cluster/lead.cpp cluster/member.cpp
+          commands/bare_run.cpp commands/bench.cpp commands/compare.cpp commands/diff.cpp
+          commands/replay.cpp commands/replayer.cpp commands/report.cpp commands/ring_verdict.cpp
+          commands/selftest.cpp commands/shrinker.cpp commands/trial.cpp
+          doctor/diagnosis.cpp doctor/doctor.cpp doctor/gpu_facts.cpp doctor/host_facts.cpp
+          doctor/small_pairs.cpp
           exec/engine.cpp exec/engine_recording.cpp exec/exec.cpp exec/ring_watch.cpp
           exec/shared_gpu.cpp
           mps/clients.cpp mps/guardian.cpp mps/private_mps.cpp
-          doctor/diagnosis.cpp doctor/doctor.cpp doctor/gpu_facts.cpp doctor/host_facts.cpp
-          doctor/small_pairs.cpp version.cpp
-          supervisor/peer_line.cpp supervisor/rank_process.cpp supervisor/run_folder.cpp
-          supervisor/supervisor.cpp supervisor/watchdog.cpp
+          supervisor/local_socket.cpp supervisor/peer_line.cpp supervisor/rank_process.cpp
+          supervisor/run_folder.cpp supervisor/supervisor.cpp supervisor/verdict_files.cpp
+          supervisor/watchdog.cpp
   USES lockstep::rig CLI11::CLI11)
 
 # No round runs through this code, and optimising it further only makes the build slow.

@@ -3,6 +3,8 @@
 #include <csignal>
 #include <initializer_list>
 
+#include "base/error.hpp"
+
 namespace lockstep {
 namespace {
 
@@ -17,5 +19,9 @@ void note_interruptions() {
 }
 
 bool was_interrupted() { return interrupted != 0; }
+
+void throw_if_interrupted() {
+  if (was_interrupted()) throw Error(ExitCode::failed, "interrupted");
+}
 
 }  // namespace lockstep

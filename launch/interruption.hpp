@@ -8,4 +8,7 @@ void note_interruptions();
 
 bool was_interrupted();
 
+/// The Error has the exit code of a failure.
+void throw_if_interrupted();
+
 }  // namespace lockstep

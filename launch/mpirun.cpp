@@ -17,13 +17,8 @@
 namespace lockstep {
 namespace {
 
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
-}
-
 int number_in(const char* name) {
-  return static_cast<int>(std::strtol(variable(name).data(), nullptr, 10));
+  return static_cast<int>(std::strtol(variable_or(name).c_str(), nullptr, 10));
 }
 
 void set_unless_given(const char* name, const char* value) {
@@ -40,10 +35,10 @@ bool parent_has_terminal() {
 /// By default `mpirun` gives each of two ranks one core. NCCL's proxy thread then competes with
 /// the rank's own, which makes a gather a hundred times slower, and the oracle has no threads.
 void undo_default_binding() {
-  const bool asked_for = !variable("OMPI_MCA_hwloc_base_binding_policy").empty() ||
-                         !variable("OMPI_MCA_rmaps_base_mapping_policy").empty() ||
-                         !variable("OMPI_MCA_hwloc_base_cpu_list").empty() ||
-                         !variable("OMPI_MCA_orte_rankfile").empty();
+  const bool asked_for = !variable_or("OMPI_MCA_hwloc_base_binding_policy").empty() ||
+                         !variable_or("OMPI_MCA_rmaps_base_mapping_policy").empty() ||
+                         !variable_or("OMPI_MCA_hwloc_base_cpu_list").empty() ||
+                         !variable_or("OMPI_MCA_orte_rankfile").empty();
   cpu_set_t launchers;
   if (asked_for || ::sched_getaffinity(::getppid(), sizeof(launchers), &launchers) != 0) return;
   ::sched_setaffinity(0, sizeof(launchers), &launchers);
@@ -52,16 +47,21 @@ void undo_default_binding() {
 }  // namespace
 
 std::optional<Job> Job::from_environment() {
-  if (variable("OMPI_COMM_WORLD_SIZE").empty()) return std::nullopt;
-  const std::string identity =
-      fmt::format("{} {} {} {}", ::getuid(), variable("PMIX_NAMESPACE"),
-                  variable("PMIX_SERVER_URI21"), variable("OMPI_MCA_orte_precondition_transports"));
+  if (variable_or("OMPI_COMM_WORLD_SIZE").empty()) return std::nullopt;
+  const std::string identity = fmt::format("{} {} {} {}", ::getuid(), variable_or("PMIX_NAMESPACE"),
+                                           variable_or("PMIX_SERVER_URI21"),
+                                           variable_or("OMPI_MCA_orte_precondition_transports"));
   const int size = number_in("OMPI_COMM_WORLD_SIZE");
   return Job{.rank = number_in("OMPI_COMM_WORLD_RANK"),
              .size = size,
              .on_one_host = number_in("OMPI_COMM_WORLD_LOCAL_SIZE") == size,
              .key = fmt::format("{:016x}", fingerprint(std::as_bytes(std::span(identity)))),
              .has_terminal = parent_has_terminal()};
+}
+
+std::string_view foreign_launcher() {
+  if (number_in("SLURM_STEP_NUM_TASKS") > 1) return "srun";
+  return number_in("PMI_SIZE") > 1 ? "another MPI's launcher" : "";
 }
 
 void become_mpirun(std::span<char* const> arguments) {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace lockstep {
@@ -24,6 +25,9 @@ struct Job {
   /// Empty for a process that `mpirun` did not start.
   static std::optional<Job> from_environment();
 };
+
+/// What has started this process as one of several, if that was not Open MPI. Otherwise empty.
+std::string_view foreign_launcher();
 
 /// Replaces this process by `mpirun`, with two of itself. Throws MachineError if it can't.
 [[noreturn]] void become_mpirun(std::span<char* const> arguments);

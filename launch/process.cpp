@@ -8,11 +8,17 @@
 
 #include <cerrno>
 #include <csignal>
+#include <cstdlib>
 
 #include "base/descriptor.hpp"
 #include "base/error.hpp"
 
 namespace lockstep {
+
+std::string variable_or(const char* name, const char* otherwise) {
+  const char* value = std::getenv(name);
+  return value == nullptr || *value == '\0' ? otherwise : value;
+}
 
 std::vector<char*> argument_pointers(std::vector<std::string>& command) {
   std::vector<char*> pointers(command.size() + 1);

@@ -7,7 +7,9 @@
 
 #include "launch/check.hpp"
 #include "launch/command_line.hpp"
+#include "launch/commands/bare_run.hpp"
 #include "launch/console.hpp"
+#include "launch/failure.hpp"
 #include "launch/mps/guardian.hpp"
 #include "launch/supervisor/supervisor.hpp"
 #include "ranks/selector_drafter.hpp"
@@ -20,6 +22,12 @@ ExitCode run_bare(std::span<char* const> arguments, const Invocation& invocation
     if (invocation.error) throw Error(*invocation.error);
     if (const auto run = invocation.command->run)
       return run(invocation.operands, invocation.options);
+    if (const std::string_view launcher = foreign_launcher(); !launcher.empty()) {
+      say(fmt::format(
+          "note: each task of {} runs a pair of its own on its own host; for one job across them, "
+          "use Open MPI's mpirun\n",
+          launcher));
+    }
     become_mpirun(arguments);
   } catch (const Error& error) {
     return refuse(error, invocation.options);
@@ -73,15 +81,10 @@ int run_program(int argc, char** argv, const Command& command) {
   if (argc == 3 && arguments[1] == kGuardianArgument) return guard_mps_daemon(arguments[2]);
   try {
     return static_cast<int>(run(arguments, command));
-  } catch (const Error& error) {
+  } catch (const std::exception&) {
+    const Error error = current_error();
     print_error(error.what());
     return static_cast<int>(error.code());
-  } catch (const std::filesystem::filesystem_error& error) {
-    print_error(fmt::format("{}: {}", error.path1().string(), error.code().message()));
-    return static_cast<int>(ExitCode::bad_usage);
-  } catch (const std::bad_alloc&) {
-    print_error("out of memory");
-    return static_cast<int>(ExitCode::unsupported);
   }
 }
 

@@ -16,6 +16,7 @@
 #include <sstream>
 
 #include "base/number.hpp"
+#include "launch/process.hpp"
 #include "launch/supervisor/local_socket.hpp"
 
 namespace lockstep {
@@ -85,8 +86,7 @@ Door::Door(const Job& job) : is_local_(job.on_one_host), greeting_(job.key), pas
 }
 
 void Door::listen_on_network() {
-  const char* variable = std::getenv(kListenVariable);
-  const std::string asked = variable == nullptr ? "" : variable;
+  const std::string asked = variable_or(kListenVariable);
   const std::string address = asked.substr(0, asked.find(':'));
   sockaddr_in name{.sin_family = AF_INET};
   if (!address.empty() && ::inet_pton(AF_INET, address.c_str(), &name.sin_addr) != 1) {

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include "base/file.hpp"
 #include "launch/console.hpp"
 #include "launch/recording.hpp"
-#include "launch/supervisor/supervisor.hpp"
 #include "rig/report/merge.hpp"
 #include "rig/report/result_json.hpp"
 #include "rig/share.hpp"
@@ -39,12 +37,11 @@ void store_first_failure(const RunOptions& options, const fs::path& folder,
   if (const auto failure = leave_bundle(folder, job, write)) print_error(*failure);
 }
 
-void store_baseline(const fs::path& folder, const std::vector<RankNews>& ranks, const Result& job) {
+std::string baseline_of(const std::vector<RankNews>& ranks, const Result& job) {
   std::vector<std::string> by_pair;
   for (std::size_t rank = 0; rank < ranks.size(); rank += 2)
     by_pair.push_back(ranks[rank].baseline);
-  const std::string text = merge_baselines(by_pair, job);
-  if (!text.empty()) replace_file(folder / kBaselineFileName, text);
+  return merge_baselines(by_pair, job);
 }
 
 }  // namespace
@@ -61,28 +58,20 @@ JobOutcome store_job(const RunOptions& options, const RunFolder& folder,
   std::vector<std::string> hosts(ranks.size());
   std::ranges::transform(ranks, hosts.begin(), &RankNews::host);
 
-  JobOutcome outcome{merge_results(by_pair, hosts, Share::sharing_in(options))};
-  Result& job = outcome.result;
+  Result job = merge_results(by_pair, hosts, Share::sharing_in(options));
   if (ending.error) job.abandon(ending.error->code(), ending.error->what());
-  try {
-    if (job.verdict == Verdict::fail && !folder.path.empty())
-      store_first_failure(options, folder.path, by_pair, job);
-    // result.json comes last, so that it says "pass" only if the other files are there.
-    if (job.verdict == Verdict::pass) store_baseline(folder.path, ranks, job);
-    write_junit(options.junit, job);
-    if (folder.path.empty()) return outcome;
-    outcome.discards_folder =
-        job.verdict == Verdict::error && job.rounds_checked() == 0 && options.out.empty();
-    if (outcome.discards_folder) return outcome;
+  const auto record_endings = [&] {
     for (int pair = 0; pair < pairs; ++pair) {
-      if (options.events && !by_pair[pair].backend.empty())
-        record_ending(pair_folder_in(folder.path, pair, pairs), folder.run_id, by_pair[pair]);
+      if (by_pair[pair].backend.empty()) continue;  // It has no events to end.
+      record_ending(pair_folder_in(folder.path, pair, pairs), folder.run_id, by_pair[pair]);
     }
-    outcome.file = write_result(folder.path, job);
-  } catch (const Error& error) {
-    job.abandon(error.code(), error.what());
-  }
-  return outcome;
+  };
+  StoredVerdict stored = store_verdict(
+      options, folder.path, job,
+      {.store_bundle = [&] { store_first_failure(options, folder.path, by_pair, job); },
+       .baseline = [&] { return baseline_of(ranks, job); },
+       .record_endings = record_endings});
+  return {std::move(job), std::move(stored)};
 }
 
 void discard_job_folder(const fs::path& folder, int pairs) {

@@ -6,6 +6,7 @@
 
 #include "launch/cluster/job_watchdog.hpp"
 #include "launch/supervisor/run_folder.hpp"
+#include "launch/supervisor/verdict_files.hpp"
 
 namespace lockstep {
 
@@ -20,12 +21,11 @@ struct RankNews {
 /// A job's one verdict.
 struct JobOutcome {
   Result result;
-  std::filesystem::path file;  ///< Empty if result.json was not written.
-  bool discards_folder = false;
+  StoredVerdict stored;
 };
 
 /// Settles and merges the pairs' results, and writes all of the run's files. It reads nothing from
-/// another host. A file that can't be written makes the verdict an error.
+/// another host.
 JobOutcome store_job(const RunOptions& options, const RunFolder& folder,
                      const std::vector<RankNews>& ranks, const JobEnding& ending);
 

@@ -8,6 +8,7 @@
 #include "launch/cluster/job_files.hpp"
 #include "launch/cluster/messages.hpp"
 #include "launch/console.hpp"
+#include "launch/failure.hpp"
 
 namespace lockstep {
 namespace {
@@ -43,9 +44,9 @@ class Lead {
       Console(*job_).print(
           "note: mpirun may go on waiting for the lost host; it is safe to end it\n");
     }
-    print_ending(Console(*job_), outcome.result, outcome.file);
+    print_ending(Console(*job_), outcome.result, outcome.stored.file);
     await_clean_up(wire::kTimeToCleanUp);
-    if (outcome.discards_folder) discard_job_folder(folder.path, job_->pairs());
+    if (outcome.stored.discards_folder) discard_job_folder(folder.path, job_->pairs());
   }
 
  private:
@@ -176,9 +177,9 @@ void lead_cluster(const Job& job, const RunOptions& options, const RunFolder& fo
                   Channel own_line, const std::optional<Error>& refusal) {
   try {
     Lead(job, options, std::move(door), std::move(own_line)).run(folder, refusal);
-  } catch (const std::exception& error) {
+  } catch (const std::exception&) {
     // The lines are closed, so the members end, and result.json still says "error".
-    print_error(std::string("unexpected error: ") + error.what());
+    print_error(current_error().what());
   }
 }
 

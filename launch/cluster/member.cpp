@@ -1,19 +1,15 @@
 #include "launch/cluster/member.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <thread>
 
-#include "base/events/event_file.hpp"
 #include "base/machine.hpp"
 #include "launch/cluster/job_watchdog.hpp"
 #include "launch/cluster/joining.hpp"
 #include "launch/cluster/lead.hpp"
 #include "launch/cluster/messages.hpp"
 #include "launch/console.hpp"
-#include "launch/interruption.hpp"
-#include "launch/mps/guardian.hpp"
 #include "rig/report/result_json.hpp"
 
 namespace lockstep {
@@ -32,11 +28,7 @@ class Member {
     std::optional<ExitCode> code = reach_lead();
     if (!code) code = follow_lead();
 
-    rank_.stop();
-    salvage_events(rank_.pair_folder());
-    std::error_code ignored;
-    wait_until([&] { return !std::filesystem::exists(rank_.awaited_removal(), ignored); },
-               kDaemonTimeToQuit + Seconds(1));
+    rank_.clean_up(rank_.pair_folder());
     // `mpirun` kills the others soon after the first bad exit.
     line_.send(std::string(1, wire::kCleanedUp));
     while (line_.receive(wire::kTimeToCleanUp + kLeadGoesFirst)) {
@@ -47,19 +39,13 @@ class Member {
  private:
   /// A member gives up later than the lead, whose verdict is the one that counts.
   static constexpr Seconds kLeadGoesFirst{2};
-
-  RankStatus poll() {
-    RankStatus status = rank_.poll(Seconds(0.01));
-    if (was_interrupted() || ::getppid() != launcher_)
-      status.state = RankStatus::State::interrupted;
-    return status;
-  }
+  static constexpr Seconds kMoment{0.01};
 
   /// Empty once the line is open.
   std::optional<ExitCode> reach_lead() {
     auto uninvited = Clock::now();
     while (!line_.is_open()) {
-      const RankStatus status = poll();
+      const RankStatus status = rank_.poll(kMoment);
       line_ = caller_.try_to_enter(rank_.invitation().value_or(""));
       if (line_.is_open()) break;
       if (status.state == RankStatus::State::interrupted) return ExitCode::failed;
@@ -83,7 +69,7 @@ class Member {
     auto last_heard = Clock::now();
     bool awaits_answer = false;
     while (true) {
-      const RankStatus status = poll();
+      const RankStatus status = rank_.poll(kMoment);
       while (const auto message = line_.receive()) {
         if (message->front() == wire::kExitWith) return static_cast<ExitCode>(message->at(1) - '0');
         if (message->front() == wire::kStartMpi) rank_.release();
@@ -116,7 +102,6 @@ class Member {
     line_.send(wire::kRankStatus + status.to_text());
   }
 
-  pid_t launcher_ = ::getppid();
   const Job* job_;
   const RunOptions* options_;
   RankProcess rank_;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "launch/failure.hpp"
 #include "launch/supervisor/run_folder.hpp"
 
 namespace lockstep {
@@ -12,13 +13,9 @@ ExitCode run_bare_command(const RunOptions& options, const BareCommand& command)
   Result result;
   try {
     command(folder, result);
-  } catch (const Error& error) {
+  } catch (const std::exception&) {
+    const Error error = current_error();
     result.abandon(error.code(), error.what());
-  } catch (const std::filesystem::filesystem_error& error) {
-    result.abandon(ExitCode::bad_usage,
-                   fmt::format("{}: {}", error.path1().string(), error.code().message()));
-  } catch (const std::bad_alloc&) {
-    result.abandon(ExitCode::unsupported, "out of memory");
   }
 
   for (const std::string& note : result.notes) say(fmt::format("note: {}\n", note));

@@ -27,7 +27,7 @@ void keep_within(const TrialLimits& limits, Seconds elapsed, pid_t child,
   if (elapsed < limit && !was_interrupted()) return;
   // Ranks need time to land their kernels, and to take their MPS daemon down.
   end_detached(child, Seconds(has_started ? 20 : 3));
-  if (was_interrupted()) throw Error(ExitCode::failed, "interrupted");
+  throw_if_interrupted();
   throw MachineError(fmt::format("mpirun {} in {} s",
                                  has_started ? "did not end" : "started no rank", limit.count()));
 }
@@ -54,7 +54,7 @@ Result run_trial(const Settings& settings, const std::filesystem::path& folder,
     if (limits) keep_within(*limits, since(start), child, folder);
     if (was_interrupted() && !std::exchange(was_told, true)) ::kill(child, SIGTERM);
   }
-  if (was_interrupted()) throw Error(ExitCode::failed, "interrupted");
+  throw_if_interrupted();
   constexpr std::size_t kMaxTrialBytes = std::size_t{64} << 20;
   if (std::filesystem::exists(folder / kResultName))
     return result_from_json(read_text_file(folder / kResultName, kMaxTrialBytes));

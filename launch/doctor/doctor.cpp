@@ -56,7 +56,7 @@ class Doctor {
 
  private:
   static void tell(const Diagnosis& diagnosis) {
-    if (was_interrupted()) throw Error(ExitCode::failed, "interrupted");
+    throw_if_interrupted();
     say(diagnosis.to_text());
   }
 

@@ -23,11 +23,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string variable_or(const char* name, const char* otherwise) {
-  const char* value = std::getenv(name);
-  return value == nullptr || *value == '\0' ? otherwise : value;
-}
-
 /// The start of what it prints. Throws MachineError unless it succeeds in time.
 std::string ask_for_version(const fs::path& program, Seconds limit) {
   std::array<int, 2> ends{};

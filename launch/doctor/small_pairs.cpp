@@ -11,6 +11,7 @@
 #include "launch/commands/trial.hpp"
 #include "launch/interruption.hpp"
 #include "launch/option_table.hpp"
+#include "launch/process.hpp"
 #include "rig/timeline/json_line.hpp"
 
 namespace lockstep {
@@ -55,9 +56,8 @@ std::string PairOutcome::command() const {
 }
 
 SmallPairs::SmallPairs(Seconds timeout) : timeout_(timeout), to_prepare_(timeout) {
-  const char* named = std::getenv("TMPDIR");
   std::error_code ignored;
-  const fs::path usual = fs::absolute(named == nullptr || *named == '\0' ? "/tmp" : named, ignored);
+  const fs::path usual = fs::absolute(variable_or("TMPDIR", "/tmp"), ignored);
   for (const fs::path& parent : {usual, fs::path("/tmp"), fs::current_path(ignored)}) {
     try {
       scratch_.emplace(parent / "lockstep-doctor-");
@@ -91,7 +91,7 @@ void SmallPairs::give_up(const std::string& reason) {
 }
 
 PairOutcome SmallPairs::run(const Settings& settings) {
-  if (was_interrupted()) throw Error(ExitCode::failed, "interrupted");
+  throw_if_interrupted();
   if (!scratch_ || !why_not_.empty()) return {.settings = settings, .failure = why_not_};
   // Two splits give `baseline` something to compare.
   Settings all{{"--workload", "model"},

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <iterator>
 
 #include "base/child.hpp"
 #include "base/file.hpp"
@@ -78,6 +80,7 @@ class ExecRun {
       take_probe_report(report, so_far);
       bundle_rings(ring_files_in(rings_), folder_, so_far);
       result_->replay = so_far.replay;
+      std::ranges::copy(so_far.notes, std::back_inserter(result_->notes));
       has_bundle_ = true;
     }
   }

@@ -51,8 +51,7 @@ SharedGpu::SharedGpu(MpsUse use, const fs::path& scratch, std::vector<std::strin
 SharedGpu::~SharedGpu() {
   if (mps_.lifeline < 0) return;
   ::close(mps_.lifeline);
-  std::error_code ignored;
-  wait_until([&] { return !fs::exists(mps_.folder, ignored); }, kDaemonTimeToQuit + Seconds(1));
+  await_daemons_end(mps_.folder);
 }
 
 }  // namespace lockstep

@@ -24,6 +24,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr Seconds kDaemonPatience{10};
+/// After this long the daemon is killed.
+constexpr Seconds kDaemonTimeToQuit{4};
 
 /// Why it did not start; empty if it did.
 std::string start_daemon() {
@@ -97,6 +99,11 @@ int guard_mps_daemon(const fs::path& folder) {
   std::error_code ignored;
   fs::remove_all(folder, ignored);
   return 0;
+}
+
+void await_daemons_end(const fs::path& folder) {
+  std::error_code ignored;
+  wait_until([&] { return !fs::exists(folder, ignored); }, kDaemonTimeToQuit + Seconds(1));
 }
 
 void point_at_mps_daemon(const fs::path& folder) {

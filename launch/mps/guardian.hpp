@@ -3,8 +3,6 @@
 #include <filesystem>
 #include <string_view>
 
-#include "base/clock.hpp"
-
 namespace lockstep {
 
 inline constexpr const char* kMpsControl = "nvidia-cuda-mps-control";
@@ -16,12 +14,12 @@ inline constexpr std::string_view kMpsFolderPrefix = "lockstep-mps-";
 /// On this descriptor the guardian sends one message: empty once the daemon is up, or why not.
 inline constexpr int kGuardianReport = 3;
 
-/// After this long the daemon is killed.
-inline constexpr Seconds kDaemonTimeToQuit{4};
-
 /// Runs a private MPS daemon until standard input closes, which happens however the ranks end,
 /// and then removes the daemon and its folder. It outlives the ranks in a session of its own.
 int guard_mps_daemon(const std::filesystem::path& folder);
+
+/// Waits for the guardian to remove the folder, but no longer than it gives the daemon to quit.
+void await_daemons_end(const std::filesystem::path& folder);
 
 /// Makes this process, and its children, use the daemon in the folder.
 void point_at_mps_daemon(const std::filesystem::path& folder);

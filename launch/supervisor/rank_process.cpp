@@ -11,7 +11,10 @@
 #include <new>
 
 #include "base/child.hpp"
+#include "base/events/event_file.hpp"
 #include "launch/embedding.hpp"
+#include "launch/failure.hpp"
+#include "launch/interruption.hpp"
 #include "launch/mps/clients.hpp"
 #include "launch/mps/guardian.hpp"
 #include "launch/process.hpp"
@@ -60,10 +63,6 @@ void end_gently_on_signals(Pulse& pulse, pid_t parent) {
   if (::getppid() != parent) std::raise(SIGTERM);
 }
 
-std::string error_message(ExitCode code, std::string_view what) {
-  return kError + std::to_string(static_cast<int>(code)) + std::string(what);
-}
-
 }  // namespace
 
 void SupervisorLine::await_peer() {
@@ -89,7 +88,8 @@ void SupervisorLine::joined(const std::string& its_invitation,
   channel_.send(kJoined + its_invitation + '\n' + pair_folder.native());
 }
 
-RankProcess::RankProcess(const RankMain& main) : pulse_(make_shared_pulse()) {
+RankProcess::RankProcess(const RankMain& main)
+    : launcher_(::getppid()), pulse_(make_shared_pulse()) {
   auto [ours, childs] = Channel::connected_pair();
   const pid_t parent = ::getpid();
   child_ = ::fork();
@@ -116,13 +116,9 @@ void RankProcess::run_child(const RankMain& main, SupervisorLine line, pid_t par
     std::_Exit(0);
   } catch (const DeviceFault& fault) {
     line.channel_.send(kCrash + std::string(fault.what()));
-  } catch (const Error& error) {
-    line.channel_.send(error_message(error.code(), error.what()));
-  } catch (const std::bad_alloc&) {
-    line.channel_.send(error_message(ExitCode::unsupported, "out of memory; try a smaller shape"));
-  } catch (const std::exception& error) {
-    line.channel_.send(
-        error_message(ExitCode::failed, std::string("unexpected error: ") + error.what()));
+  } catch (const std::exception&) {
+    const Error error = current_error();
+    line.channel_.send(kError + std::to_string(static_cast<int>(error.code())) + error.what());
   }
   // Leaving now could make the peer's MPI abort the job before the error is told.
   while (true) ::pause();
@@ -135,7 +131,9 @@ RankStatus RankProcess::poll(Seconds moment) {
   }
   take_exit();
   take_pulse();
-  return status_;
+  RankStatus status = status_;
+  if (was_interrupted() || ::getppid() != launcher_) status.state = State::interrupted;
+  return status;
 }
 
 void RankProcess::take_message(std::string_view message) {
@@ -211,6 +209,12 @@ void RankProcess::stop() {
     wait_for_exit(child_, Seconds(1));
   }
   child_ = 0;
+}
+
+void RankProcess::clean_up(const std::filesystem::path& folder) {
+  stop();
+  salvage_events(folder);
+  await_daemons_end(awaited_removal_);
 }
 
 }  // namespace lockstep

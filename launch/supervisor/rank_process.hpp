@@ -57,7 +57,8 @@ class RankProcess {
   RankProcess& operator=(const RankProcess&) = delete;
   ~RankProcess();
 
-  /// Takes in what has happened, waiting a moment if nothing has.
+  /// Takes in what has happened, waiting a moment if nothing has. The rank counts as interrupted
+  /// if this process was, or has lost `mpirun`.
   RankStatus poll(Seconds moment);
 
   /// Ends the child's await_peer().
@@ -66,9 +67,11 @@ class RankProcess {
   /// Ends the child: its device waits at once, and the process when its kernels have ended.
   void stop();
 
+  /// Stops it, saves the events that it has left in a folder, and waits for its MPS daemon to go.
+  void clean_up(const std::filesystem::path& folder);
+
   [[nodiscard]] const Result& result() const { return result_; }
   [[nodiscard]] const std::string& baseline() const { return baseline_; }
-  [[nodiscard]] const std::filesystem::path& awaited_removal() const { return awaited_removal_; }
   /// Empty until the rank of a cluster has started MPI.
   [[nodiscard]] const std::optional<std::string>& invitation() const { return invitation_; }
   [[nodiscard]] const std::filesystem::path& pair_folder() const { return pair_folder_; }
@@ -81,6 +84,7 @@ class RankProcess {
   void take_exit();
   void take_pulse();
 
+  pid_t launcher_;
   Pulse* pulse_;
   Channel channel_;
   pid_t child_ = 0;  ///< 0 once it is reaped.

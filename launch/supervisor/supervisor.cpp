@@ -1,22 +1,16 @@
 #include "launch/supervisor/supervisor.hpp"
 
-#include <unistd.h>
-
-#include <algorithm>
 #include <future>
 #include <optional>
 
-#include "base/events/event_file.hpp"
-#include "base/file.hpp"
 #include "launch/cluster/member.hpp"
 #include "launch/console.hpp"
 #include "launch/interruption.hpp"
-#include "launch/mps/guardian.hpp"
 #include "launch/recording.hpp"
 #include "launch/supervisor/peer_line.hpp"
 #include "launch/supervisor/run_folder.hpp"
+#include "launch/supervisor/verdict_files.hpp"
 #include "rig/bundle/bundle.hpp"
-#include "rig/gate/baseline.hpp"
 #include "rig/share.hpp"
 
 namespace lockstep {
@@ -40,13 +34,10 @@ class Supervisor {
     const ExitCode code = watch();
     // A living peer may need all the time that a rank gets to end, before it prints the verdict.
     const Seconds patience(peer_.is_alive() ? 10 : 1);
-    rank_.stop();
-    salvage_events(folder_.empty() ? peer_.peers_folder() : folder_);
-    std::error_code ignored;
-    wait_until([&] { return !fs::exists(rank_.awaited_removal(), ignored); },
-               kDaemonTimeToQuit + Seconds(1));
+    rank_.clean_up(folder_.empty() ? peer_.peers_folder() : folder_);
     peer_.part(patience);
-    if (discards_folder_) discard_run_folder(folder_);  // Only now have both ranks left it.
+    // Only now have both ranks left the folder.
+    if (stored_.discards_folder) discard_run_folder(folder_);
     return code;
   }
 
@@ -56,9 +47,7 @@ class Supervisor {
     const TimeLimits limits{options_->timeout, options_->prepare_timeout};
     while (true) {
       std::array<RankStatus, 2> ranks;
-      RankStatus& ours = ranks.at(job_->rank) = rank_.poll(kMoment);
-      if (was_interrupted() || ::getppid() != launcher_)
-        ours.state = RankStatus::State::interrupted;
+      const RankStatus& ours = ranks.at(job_->rank) = rank_.poll(kMoment);
       ranks.at(1 - job_->rank) = peer_.trade(ours);
       if (const auto code = peer_.announcement()) return *code;
 
@@ -71,15 +60,18 @@ class Supervisor {
 
   /// The result comes first: after Ctrl-C, `mpirun` allows only a second.
   ExitCode publish(Result result) {
-    fs::path file;
-    try {
-      file = store(result);
-    } catch (const Error& error) {
-      result.abandon(error.code(), error.what());
-    }
+    if (job_->rank == 1) take_over_folder(result);
+    const auto record = [&] {
+      // Without events of the ranks there is nothing to end.
+      if (job_->rank == 0 && !result.backend.empty()) record_ending(folder_, run_id_, result);
+    };
+    stored_ = store_verdict(*options_, folder_, result,
+                            {.store_bundle = [&] { store_bundle(result); },
+                             .baseline = [&] { return rank_.baseline(); },
+                             .record_endings = record});
     peer_.announce(result.exit_code);
     rank_.stop();
-    print_ending(Console(*job_), result, file);
+    print_ending(Console(*job_), result, stored_.file);
     return result.exit_code;
   }
 
@@ -95,54 +87,26 @@ class Supervisor {
     if (const auto failure = writing.get()) print_error(*failure);
   }
 
-  fs::path store(Result& result) {
-    if (job_->rank == 1) {
-      folder_ =
-          peer_.peers_folder().empty() ? open_run_folder(options_->out).path : peer_.peers_folder();
+  /// From rank 0's supervisor, which is lost or never came.
+  void take_over_folder(Result& result) {
+    folder_ = peer_.peers_folder();
+    try {
+      if (folder_.empty()) folder_ = open_run_folder(options_->out).path;
+    } catch (const Error& error) {
+      result.abandon(error.code(), error.what());
     }
-    if (result.verdict == Verdict::fail && !folder_.empty()) store_bundle(result);
-    // result.json comes last, so that it says "pass" only if the other files are there.
-    if (result.verdict == Verdict::pass && !rank_.baseline().empty()) {
-      replace_file(folder_ / kBaselineFileName, rank_.baseline());
-    }
-    write_junit(options_->junit, result);
-    if (folder_.empty()) return {};
-    const bool never_began = result.verdict == Verdict::error && result.rounds_checked() == 0;
-    discards_folder_ = never_began && options_->out.empty();
-    if (discards_folder_) return {};
-    // Without events of the ranks there is nothing to end.
-    if (job_->rank == 0 && options_->events && !result.backend.empty())
-      record_ending(folder_, run_id_, result);
-    return write_result(folder_, result);
   }
 
-  pid_t launcher_ = ::getppid();
   const Job* job_;
   const RunOptions* options_;
   fs::path folder_;
   std::string run_id_;
-  bool discards_folder_ = false;
+  StoredVerdict stored_;
   RankProcess rank_;
   PeerLine peer_;
 };
 
 }  // namespace
-
-Result final_result(Result result, Ending ending, Phase phase) {
-  result.mark_run(Check::deadline);
-  if (ending.error) result.abandon(ending.error->code(), ending.error->what());
-  if (ending.deadline) {
-    const auto running =
-        std::ranges::find_if(result.cases, [](const auto& one) { return !one.verdict; });
-    if (running != result.cases.end() && phase >= Phase::prepare && phase < Phase::teardown) {
-      running->verdict = Verdict::fail;
-      ending.deadline->case_name = running->name;
-    }
-    result.findings.push_back(*ending.deadline);
-    result.conclude();
-  }
-  return result;
-}
 
 ExitCode supervise(const Job& job, const RunOptions& options,
                    std::span<const std::string_view> own_files, const RankMain& main) {

@@ -14,9 +14,6 @@ namespace lockstep {
 ExitCode supervise(const Job& job, const RunOptions& options,
                    std::span<const std::string_view> own_files, const RankMain& main);
 
-/// A pair's result, from what its rank 0 last reported, and the phase that it was in.
-Result final_result(Result result, Ending ending, Phase phase);
-
 /// Ends a run that can't begin, with its one message, and the reports that the options name.
 ExitCode refuse(const Error& error, const RunOptions& options);
 

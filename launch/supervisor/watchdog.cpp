@@ -18,8 +18,6 @@ std::string describe(const Ranks& ranks, int rank) {
   switch (status.state) {
     case State::absent:
       return fmt::format("rank {} never came", rank);
-    case State::remote:
-      return fmt::format("rank {} is on another host", rank);
     case State::finished:
       return fmt::format("rank {} had finished", rank);
     case State::died:
@@ -49,9 +47,8 @@ Ending missed_deadline(const Ranks& ranks, std::optional<int> at_fault, std::str
 std::optional<Ending> report_error(const Ranks& ranks, int rank) {
   const RankStatus& failed = ranks.at(rank);
   const RankStatus& other = ranks.at(1 - rank);
-  const bool unheard = other.state == State::absent || other.state == State::remote;
-  const bool may_follow =
-      unheard || (rank == 1 && other.state == State::running && !other.waits_for_peer);
+  const bool may_follow = other.state == State::absent ||
+                          (rank == 1 && other.state == State::running && !other.waits_for_peer);
   if (may_follow && failed.idle < Seconds(rank == 0 ? 1 : 3)) return std::nullopt;
   const bool is_plain = rank == 0 || failed.detail.find(" on rank 1") != std::string::npos;
   return Ending{.error = Error(failed.code, (is_plain ? "" : "rank 1: ") + failed.detail)};
@@ -95,7 +92,7 @@ std::optional<Ending> find_hang(const Ranks& ranks, const TimeLimits& limits) {
 
 bool may_start_mpi(const Ranks& ranks) {
   return std::ranges::all_of(ranks, [](const RankStatus& status) {
-    return status.state == State::remote || (status.state == State::running && status.is_ready);
+    return status.state == State::running && status.is_ready;
   });
 }
 
@@ -112,10 +109,7 @@ std::optional<Ending> judge_pair(const Ranks& ranks, const TimeLimits& limits) {
     return missed_deadline(ranks, ranks[0].state == ranks[1].state ? std::nullopt : rank,
                            "a rank vanished");
   }
-  const auto is_done = [](const RankStatus& status) {
-    return status.state == State::finished || status.state == State::remote;
-  };
-  if (std::ranges::all_of(ranks, is_done)) return Ending{};
+  if (ranks[0].state == State::finished && ranks[1].state == State::finished) return Ending{};
   return find_hang(ranks, limits);
 }
 

@@ -17,7 +17,6 @@ namespace lockstep {
 struct RankStatus {
   enum class State {
     absent,  ///< Its supervisor has not been heard from.
-    remote,  ///< It is on another host, and not yet in touch.
     running,
     finished,     ///< It reported a verdict and exited cleanly.
     failed,       ///< It reported the error in `code` and `detail`.

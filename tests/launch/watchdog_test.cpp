@@ -32,9 +32,8 @@ TEST(Watchdog, NamesTheRankThatStoppedAndNotTheOneThatWaits) {
             "waiting for its peer in the drain at round 7");
 }
 
-TEST(Watchdog, NamesNobodyWhenEachWaitsForTheOtherOrThePeerIsRemote) {
+TEST(Watchdog, NamesNobodyWhenEachWaitsForTheOther) {
   EXPECT_FALSE(judge(waiting(11), waiting(11)).value().deadline.value().rank);
-  EXPECT_FALSE(judge(waiting(11), {State::remote}).value().deadline.value().rank);
 }
 
 TEST(Watchdog, NamesNobodyWhenBothAreSlowOverTheirOwnWork) {
@@ -46,7 +45,6 @@ TEST(Watchdog, KeepsARankOutOfMpiUntilItsPeerWillJoin) {
   const RankStatus ready =
       RankStatus::from_text(RankStatus{.state = State::running, .is_ready = true}.to_text());
   EXPECT_TRUE(may_start_mpi({ready, ready}));
-  EXPECT_TRUE(may_start_mpi({ready, RankStatus{State::remote}}));
   for (const State state : {State::absent, State::running, State::failed}) {
     EXPECT_FALSE(may_start_mpi({ready, RankStatus{state}}));
   }

@@ -105,6 +105,11 @@ def test_what_several_pairs_cannot_do_is_refused_once():
     assert bench.message.startswith("bench runs on two ranks, not 4")
 
 
+def test_a_task_of_another_launcher_says_that_it_runs_alone():
+    printed = run(*CHECK, "--workload=ties", env={"SLURM_STEP_NUM_TASKS": "2"}).out
+    assert printed.startswith("note: each task of srun runs a pair of its own")
+
+
 @pytest.mark.gpu
 def test_two_pairs_on_one_gpu_are_refused(monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", os.getenv("CUDA_VISIBLE_DEVICES", "0").split(",")[0])

@@ -1,0 +1,48 @@
+#include "launch/supervisor/verdict_files.hpp"
+
+#include <algorithm>
+
+#include "base/file.hpp"
+#include "launch/supervisor/run_folder.hpp"
+#include "rig/gate/baseline.hpp"
+
+namespace lockstep {
+
+Result final_result(Result result, Ending ending, Phase phase) {
+  result.mark_run(Check::deadline);
+  if (ending.error) result.abandon(ending.error->code(), ending.error->what());
+  if (ending.deadline) {
+    const auto running =
+        std::ranges::find_if(result.cases, [](const auto& one) { return !one.verdict; });
+    if (running != result.cases.end() && phase >= Phase::prepare && phase < Phase::teardown) {
+      running->verdict = Verdict::fail;
+      ending.deadline->case_name = running->name;
+    }
+    result.findings.push_back(*ending.deadline);
+    result.conclude();
+  }
+  return result;
+}
+
+StoredVerdict store_verdict(const RunOptions& options, const std::filesystem::path& folder,
+                            Result& result, const RunExtras& extras) {
+  try {
+    if (result.verdict == Verdict::fail && !folder.empty()) extras.store_bundle();
+    // result.json comes last, so that it says "pass" only if the other files are there.
+    if (result.verdict == Verdict::pass) {
+      const std::string baseline = extras.baseline();
+      if (!baseline.empty()) replace_file(folder / kBaselineFileName, baseline);
+    }
+    write_junit(options.junit, result);
+    if (folder.empty()) return {};
+    const bool never_began = result.verdict == Verdict::error && result.rounds_checked() == 0;
+    if (never_began && options.out.empty()) return {.discards_folder = true};
+    if (options.events) extras.record_endings();
+    return {.file = write_result(folder, result)};
+  } catch (const Error& error) {
+    result.abandon(error.code(), error.what());
+    return {};
+  }
+}
+
+}  // namespace lockstep

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+
+#include "launch/supervisor/watchdog.hpp"
+#include "rig/options.hpp"
+#include "rig/report/result.hpp"
+
+namespace lockstep {
+
+/// A pair's result, from what its rank 0 last reported, and the phase that it was in.
+Result final_result(Result result, Ending ending, Phase phase);
+
+/// What a run has besides its result. Each is called only if its file is due.
+struct RunExtras {
+  std::function<void()> store_bundle;
+  std::function<std::string()> baseline;  ///< Empty for a run that records none.
+  std::function<void()> record_endings;
+};
+
+struct StoredVerdict {
+  std::filesystem::path file;    ///< Empty if result.json was not written.
+  bool discards_folder = false;  ///< The run never began, and nobody has asked for its folder.
+};
+
+/// Writes all the files of a run that is over. `folder` is empty if it has none. A file that can't
+/// be written makes the verdict an error.
+StoredVerdict store_verdict(const RunOptions& options, const std::filesystem::path& folder,
+                            Result& result, const RunExtras& extras);
+
+}  // namespace lockstep
