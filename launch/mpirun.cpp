@@ -9,6 +9,7 @@
 #include <fstream>
 #include <vector>
 
+#include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "launch/embedding.hpp"
@@ -18,7 +19,7 @@ namespace lockstep {
 namespace {
 
 int number_in(const char* name) {
-  return static_cast<int>(std::strtol(variable_or(name).c_str(), nullptr, 10));
+  return static_cast<int>(std::strtol(environment_variable(name).c_str(), nullptr, 10));
 }
 
 void set_unless_given(const char* name, const char* value) {
@@ -35,10 +36,10 @@ bool parent_has_terminal() {
 /// By default `mpirun` gives each of two ranks one core. NCCL's proxy thread then competes with
 /// the rank's own, which makes a gather a hundred times slower, and the oracle has no threads.
 void undo_default_binding() {
-  const bool asked_for = !variable_or("OMPI_MCA_hwloc_base_binding_policy").empty() ||
-                         !variable_or("OMPI_MCA_rmaps_base_mapping_policy").empty() ||
-                         !variable_or("OMPI_MCA_hwloc_base_cpu_list").empty() ||
-                         !variable_or("OMPI_MCA_orte_rankfile").empty();
+  const bool asked_for = !environment_variable("OMPI_MCA_hwloc_base_binding_policy").empty() ||
+                         !environment_variable("OMPI_MCA_rmaps_base_mapping_policy").empty() ||
+                         !environment_variable("OMPI_MCA_hwloc_base_cpu_list").empty() ||
+                         !environment_variable("OMPI_MCA_orte_rankfile").empty();
   cpu_set_t launchers;
   if (asked_for || ::sched_getaffinity(::getppid(), sizeof(launchers), &launchers) != 0) return;
   ::sched_setaffinity(0, sizeof(launchers), &launchers);
@@ -47,10 +48,11 @@ void undo_default_binding() {
 }  // namespace
 
 std::optional<Job> Job::from_environment() {
-  if (variable_or("OMPI_COMM_WORLD_SIZE").empty()) return std::nullopt;
-  const std::string identity = fmt::format("{} {} {} {}", ::getuid(), variable_or("PMIX_NAMESPACE"),
-                                           variable_or("PMIX_SERVER_URI21"),
-                                           variable_or("OMPI_MCA_orte_precondition_transports"));
+  if (environment_variable("OMPI_COMM_WORLD_SIZE").empty()) return std::nullopt;
+  const std::string identity =
+      fmt::format("{} {} {} {}", ::getuid(), environment_variable("PMIX_NAMESPACE"),
+                  environment_variable("PMIX_SERVER_URI21"),
+                  environment_variable("OMPI_MCA_orte_precondition_transports"));
   const int size = number_in("OMPI_COMM_WORLD_SIZE");
   return Job{.rank = number_in("OMPI_COMM_WORLD_RANK"),
              .size = size,

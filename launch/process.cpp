@@ -15,11 +15,6 @@
 
 namespace lockstep {
 
-std::string variable_or(const char* name, const char* otherwise) {
-  const char* value = std::getenv(name);
-  return value == nullptr || *value == '\0' ? otherwise : value;
-}
-
 std::vector<char*> argument_pointers(std::vector<std::string>& command) {
   std::vector<char*> pointers(command.size() + 1);
   for (std::size_t index = 0; index < command.size(); ++index)

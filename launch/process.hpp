@@ -11,9 +11,6 @@
 
 namespace lockstep {
 
-/// An environment variable, unless it is absent or empty.
-std::string variable_or(const char* name, const char* otherwise = "");
-
 /// For exec. They point into the strings.
 std::vector<char*> argument_pointers(std::vector<std::string>& command);
 

@@ -15,8 +15,8 @@
 #include <random>
 #include <sstream>
 
+#include "base/environment.hpp"
 #include "base/number.hpp"
-#include "launch/process.hpp"
 #include "launch/supervisor/local_socket.hpp"
 
 namespace lockstep {
@@ -86,7 +86,7 @@ Door::Door(const Job& job) : is_local_(job.on_one_host), greeting_(job.key), pas
 }
 
 void Door::listen_on_network() {
-  const std::string asked = variable_or(kListenVariable);
+  const std::string asked = environment_variable(kListenVariable);
   const std::string address = asked.substr(0, asked.find(':'));
   sockaddr_in name{.sin_family = AF_INET};
   if (!address.empty() && ::inet_pton(AF_INET, address.c_str(), &name.sin_addr) != 1) {

@@ -12,6 +12,7 @@
 
 #include "base/child.hpp"
 #include "base/descriptor.hpp"
+#include "base/environment.hpp"
 #include "base/number.hpp"
 #include "base/parallel.hpp"
 #include "launch/process.hpp"
@@ -83,7 +84,7 @@ double processor_quota() {
 }  // namespace
 
 fs::path program_in_path(std::string_view name) {
-  std::istringstream folders(variable_or("PATH", "/bin:/usr/bin"));
+  std::istringstream folders(environment_variable("PATH", "/bin:/usr/bin"));
   for (std::string folder; std::getline(folders, folder, ':');) {
     fs::path file = fs::path(folder.empty() ? "." : folder) / name;
     std::error_code ignored;
@@ -119,9 +120,9 @@ Diagnosis examine_mpirun(Seconds limit) {
 
 Diagnosis examine_shared_memory() {
   const Diagnosis of_arenas =
-      examine_backing_folder(variable_or("OMPI_MCA_osc_sm_backing_directory", "/dev/shm"));
-  const Diagnosis of_messages =
-      examine_backing_folder(variable_or("OMPI_MCA_btl_vader_backing_directory", "/dev/shm"));
+      examine_backing_folder(environment_variable("OMPI_MCA_osc_sm_backing_directory", "/dev/shm"));
+  const Diagnosis of_messages = examine_backing_folder(
+      environment_variable("OMPI_MCA_btl_vader_backing_directory", "/dev/shm"));
   return of_messages.health > of_arenas.health ? of_messages : of_arenas;
 }
 

@@ -7,11 +7,11 @@
 #include <cstdlib>
 #include <fstream>
 
+#include "base/environment.hpp"
 #include "base/events/event_file.hpp"
 #include "launch/commands/trial.hpp"
 #include "launch/interruption.hpp"
 #include "launch/option_table.hpp"
-#include "launch/process.hpp"
 #include "rig/timeline/json_line.hpp"
 
 namespace lockstep {
@@ -57,7 +57,7 @@ std::string PairOutcome::command() const {
 
 SmallPairs::SmallPairs(Seconds timeout) : timeout_(timeout), to_prepare_(timeout) {
   std::error_code ignored;
-  const fs::path usual = fs::absolute(variable_or("TMPDIR", "/tmp"), ignored);
+  const fs::path usual = fs::absolute(environment_variable("TMPDIR", "/tmp"), ignored);
   for (const fs::path& parent : {usual, fs::path("/tmp"), fs::current_path(ignored)}) {
     try {
       scratch_.emplace(parent / "lockstep-doctor-");

@@ -1,5 +1,7 @@
 #include "ranks/host/shared_window.hpp"
 
+#include <fmt/format.h>
+
 #include <exception>
 
 #include "base/error.hpp"
@@ -12,8 +14,16 @@ SharedWindow::SharedWindow(const Pair& pair) : pair_(&pair) {
   }
   pair.barrier();
   const WaitingForPeer waiting(pair.pulse());
-  MPI_Win_allocate_shared(kArenaBytes, 1, MPI_INFO_NULL, pair.communicator(), &arena_.local,
-                          &window_);
+  MPI_Comm_set_errhandler(pair.communicator(), MPI_ERRORS_RETURN);
+  const int status = MPI_Win_allocate_shared(kArenaBytes, 1, MPI_INFO_NULL, pair.communicator(),
+                                             &arena_.local, &window_);
+  MPI_Comm_set_errhandler(pair.communicator(), MPI_ERRORS_ARE_FATAL);
+  if (status != MPI_SUCCESS) {
+    throw MachineError(fmt::format(
+        "MPI cannot allocate {} MiB of shared memory for the peer link; `lockstep doctor` says how "
+        "to make room, and --link mpi needs none",
+        2 * (kArenaBytes >> 20)));
+  }
   MPI_Aint bytes = 0;
   int unit = 0;
   MPI_Win_shared_query(window_, pair.peer(), &bytes, &unit, &arena_.remote);
