@@ -16,7 +16,7 @@ endif()
 lockstep_library(ranks
   SOURCES claims.cpp gpu_census.cpp gpu_monitor.cpp link.cpp link_test.cpp pair.cpp pulse.cpp
           selector_drafter.cpp
-          host/backend.cpp host/message_link.cpp host/shared_window.cpp
+          host/backend.cpp host/backing_folder.cpp host/message_link.cpp host/shared_window.cpp
           plugin/plugin.cpp plugin/plugin_drafter.cpp plugin/services.cpp
           trace/call_watch.cpp trace/kernel_trace.cpp ${without_cupti}
   WITH_CUDA cuda/backend.cpp cuda/graph.cpp cuda/ipc_link.cpp cuda/nccl_library.cpp

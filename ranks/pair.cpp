@@ -6,7 +6,9 @@
 #include <numeric>
 
 #include "base/clock.hpp"
+#include "base/environment.hpp"
 #include "base/error.hpp"
+#include "ranks/host/backing_folder.hpp"
 
 namespace lockstep {
 
@@ -25,6 +27,11 @@ bool Pair::has_started_mpi() {
 }
 
 Pair::Pair(Pulse& pulse) : pulse_(&pulse) {
+  const BackingFolder folder = BackingFolder::for_messages();
+  if (environment_variable("OMPI_COMM_WORLD_LOCAL_SIZE", "1") != "1" &&
+      folder.is_too_small_for(BackingFolder::kMessageBytes)) {
+    folder.refuse(BackingFolder::kMessageBytes, "MPI's messages");
+  }
   const WaitingForJob waiting(pulse);
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided);

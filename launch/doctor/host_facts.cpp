@@ -16,6 +16,7 @@
 #include "base/number.hpp"
 #include "base/parallel.hpp"
 #include "launch/process.hpp"
+#include "ranks/host/backing_folder.hpp"
 #include "ranks/link.hpp"
 #include "ranks/pair.hpp"
 
@@ -54,11 +55,9 @@ std::string series_in(const std::string& line) {
 
 Diagnosis examine_backing_folder(const fs::path& folder) {
   constexpr std::string_view kTopic = "shared memory";
-  // Each rank has an arena and 4 MiB for MPI's messages, and Open MPI wants a twentieth to spare.
-  constexpr std::uintmax_t kNeededMiB = 2 * ((PeerLink::kArenaBytes >> 20) + 4) * 21 / 20;
-  const std::string mend =
-      "make room there (for Docker, --shm-size=1g), or name another folder in both "
-      "OMPI_MCA_osc_sm_backing_directory and OMPI_MCA_btl_vader_backing_directory";
+  constexpr std::uintmax_t kNeededMiB =
+      BackingFolder::room_for(2 * (PeerLink::kArenaBytes + BackingFolder::kMessageBytes)) >> 20;
+  const std::string mend(BackingFolder::kMend);
   if (::access(folder.c_str(), W_OK | X_OK) != 0) {
     return {kTopic, Health::warning, with_errno("cannot write to " + folder.string()),
             "mount a writable tmpfs there; without /dev/shm Open MPI falls back on TMPDIR, and "
@@ -119,10 +118,8 @@ Diagnosis examine_mpirun(Seconds limit) {
 }
 
 Diagnosis examine_shared_memory() {
-  const Diagnosis of_arenas =
-      examine_backing_folder(environment_variable("OMPI_MCA_osc_sm_backing_directory", "/dev/shm"));
-  const Diagnosis of_messages = examine_backing_folder(
-      environment_variable("OMPI_MCA_btl_vader_backing_directory", "/dev/shm"));
+  const Diagnosis of_arenas = examine_backing_folder(BackingFolder::for_windows().path);
+  const Diagnosis of_messages = examine_backing_folder(BackingFolder::for_messages().path);
   return of_messages.health > of_arenas.health ? of_messages : of_arenas;
 }
 

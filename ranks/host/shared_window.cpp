@@ -1,10 +1,9 @@
 #include "ranks/host/shared_window.hpp"
 
-#include <fmt/format.h>
-
 #include <exception>
 
 #include "base/error.hpp"
+#include "ranks/host/backing_folder.hpp"
 
 namespace lockstep {
 
@@ -12,18 +11,12 @@ SharedWindow::SharedWindow(const Pair& pair) : pair_(&pair) {
   if (!pair.on_one_host()) {
     throw MachineError("the peer link needs both ranks on one host; use --link mpi");
   }
-  pair.barrier();
+  const BackingFolder folder = BackingFolder::for_windows();
+  if (!pair.both(!folder.is_too_small_for(2 * kArenaBytes)))
+    folder.refuse(2 * kArenaBytes, "the peer link");
   const WaitingForPeer waiting(pair.pulse());
-  MPI_Comm_set_errhandler(pair.communicator(), MPI_ERRORS_RETURN);
-  const int status = MPI_Win_allocate_shared(kArenaBytes, 1, MPI_INFO_NULL, pair.communicator(),
-                                             &arena_.local, &window_);
-  MPI_Comm_set_errhandler(pair.communicator(), MPI_ERRORS_ARE_FATAL);
-  if (status != MPI_SUCCESS) {
-    throw MachineError(fmt::format(
-        "MPI cannot allocate {} MiB of shared memory for the peer link; `lockstep doctor` says how "
-        "to make room, and --link mpi needs none",
-        2 * (kArenaBytes >> 20)));
-  }
+  MPI_Win_allocate_shared(kArenaBytes, 1, MPI_INFO_NULL, pair.communicator(), &arena_.local,
+                          &window_);
   MPI_Aint bytes = 0;
   int unit = 0;
   MPI_Win_shared_query(window_, pair.peer(), &bytes, &unit, &arena_.remote);

@@ -154,6 +154,18 @@ def test_a_disk_that_fills_up_ends_both_ranks_and_keeps_the_old_file():
     assert {file.name: file.read_text() for file in Path("after").iterdir()} == {"saved": "mine\n"}
 
 
+def test_shared_memory_without_room_is_the_machines_fault_and_no_divergence():
+    windows, messages = (
+        f'export OMPI_MCA_{part}_backing_directory="$PWD/disk"' for part in ("osc_sm", "btl_vader")
+    )
+    refusal = on_a_small_disk(messages, NATIVE, *CHECK, *SMALL, expect=3).message
+    assert "disk has no room for the 4 MiB of shared memory of MPI's messages" in refusal
+    refusal = on_a_small_disk(windows, NATIVE, *CHECK, *SMALL, expect=3).message
+    assert "disk has no room for the 32 MiB of shared memory of the peer link" in refusal
+    any_link = on_a_small_disk(windows, NATIVE, "check", "--backend=host", *SMALL, expect=0)
+    assert "using the mpi link, because" in any_link.out
+
+
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
