@@ -146,7 +146,6 @@ def test_compare_reads_rows_with_decimal_commas(separator):
         ("rows.csv", ",129280,", ",600,", "ran on other inputs"),
         ("rows.csv", "\nfused,4,5,3,", "\nfused,4,5,3,x", "us_per_round must be a number"),
         ("rows.csv", "\nfused,4,5,3,", "\nfused,4,5,2,", "rep 3 of fused-b4-d5 was due"),
-        ("rows.csv", "\n", "\r", "no line after its heading"),
         ("rows.csv", ",4,5,", ",8,5,", "no step and shape in common"),
     ],
 )
@@ -154,3 +153,9 @@ def test_compare_refuses_what_would_mislead(file, old, new, words):
     shutil.copytree(SAMPLE, "new")
     Path("new", file).write_text((SAMPLE / file).read_text().replace(old, new))
     assert words in run(NATIVE, "compare", SAMPLE, "new", expect=2).message
+
+
+def test_compare_refuses_a_heading_without_rows():
+    shutil.copytree(SAMPLE, "new")
+    Path("new/rows.csv").write_text((SAMPLE / "rows.csv").read_text().splitlines()[0])
+    assert "no line after its heading" in run(NATIVE, "compare", SAMPLE, "new", expect=2).message
