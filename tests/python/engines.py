@@ -134,6 +134,11 @@ def in_a_graph(rank, way):
     dist.destroy_process_group()
 
 
+def under_torchrun():
+    with lockstep.Probe(int(os.environ["RANK"])) as probe:
+        probe.watch("decode", match={"x": np.zeros(1)}).record()
+
+
 def switched_off():
     probe = lockstep.Probe(0, "cuda:0")
     assert probe.verify(lambda _: b"").verdict == "unchecked"

@@ -1,0 +1,170 @@
+"""Every command that the manual shows is run, page by page and in its order, or is excused here.
+
+One whose output the page shows runs as printed, and must print those lines. Others get less work.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from manual import PAGES, commands_of, first_block
+from support import BUILD, HERE, NATIVE, PYTHON, SOURCE, run
+
+# By how they begin.
+EXCUSED = {
+    "launch/test": "it runs these tests",
+    ".ci/run": "it runs these tests",
+    "pip install": "test_package.py installs the package",
+    "lockstep selftest": "test_selftest.py runs it",
+    "mpirun --host": "test_clusters.py runs these on its own two hosts",
+    "mpirun lockstep": "it needs Slurm",
+    "docker": "it needs a container engine",
+    "ncu": "it needs the GPU's counters",
+    "build-address/": "it needs the build of tests/sanitize",
+    "tests/bench/flashinfer_bench.py": "it needs FlashInfer",
+}
+NEED_A_GPU = ("--require cuda", "--backend cuda", "selector_engine cuda", "torch_bench", "cmp gpu")
+EXIT_WITH_1 = ("--inject", "lockstep replay", "lockstep diff dumps")
+
+# The first that matches is added at the end, where an option outranks an earlier one.
+SMALL = "--vocab 600 --markov-rank 8"
+BRIEF_BENCH = "--repetitions 3 --rounds 2 --allow-stale --allow-busy"
+LESS_WORK = {
+    r"--input|--drafter .*(libmine|Greedy).* --workload|lockstep exec": "",
+    r"lockstep bench .*--drafter": f"--vocab 600 {BRIEF_BENCH}",
+    r"lockstep bench": f"{SMALL} {BRIEF_BENCH}",
+    r"--duration": f"{SMALL} --rounds 4 --duration 0.3",
+    r"--drafter": "--vocab 600 --rounds 4",
+    r"--inject|--profile": "--markov-rank 8 --vocab 600 --rounds 10",
+    r"lockstep check|launch/run": f"{SMALL} --rounds 4",
+    r"recording_cost": "--repetitions 1 --rounds 4",
+    r"race_rounds": "--seeds 1 --rounds 20",
+    r"report_bench": "--events 2000",
+}
+# These lines of output are true of one machine.
+OF_A_MACHINE = re.compile(r"^\.\.\.$|backend|variant|^(ok|missing|untried) |mend:")
+
+TIERS = {"python.md": [pytest.mark.torch], "probe.md": [pytest.mark.torch]}
+TIERS["files.md"] = [pytest.mark.torch, pytest.mark.model]
+ALSO_ON_A_GPU = ("README.md", "commands.md", "gating.md", "performance.md", "selector.md")
+
+
+def script(path, text):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text(f"#!/bin/sh\n{text}\n")
+    Path(path).chmod(0o755)
+
+
+def set_up_checkout():
+    """The real launch/run, with a launch/build that has nothing left to do."""
+    Path("build").symlink_to(BUILD)
+    Path("build-examples").symlink_to(BUILD / "bin")
+    for name in ("examples", "tests"):
+        Path(name).symlink_to(SOURCE / name)
+    script("launch/build", "echo build")
+    shutil.copy(SOURCE / "launch/run", "launch")
+
+
+def set_up_users_files(page):
+    for library in ("libmine.so", "old/libmine.so", "new/libmine.so"):
+        Path(library).parent.mkdir(exist_ok=True)
+        shutil.copy(BUILD / "lib/libhost_drafter.so", library)
+    Path("ci").mkdir()
+    Path("mine.c").write_text(first_block("drafters.md", "c"))
+    Path("test_mine.py").write_text(first_block("python.md", "python"))
+    Path("my_module.py").write_text("from numpy_drafter import TopK as MyDrafter\n")
+    Path("my_engine.py").write_text("import engines\nengines.unverified('well')\n")
+    Path("engine.py").write_text("import engines\nengines.under_torchrun()\n")
+    shutil.copy(HERE.parent / "samples/tensors-1/lone.safetensors", "logits.safetensors")
+    for rank in (0, 1) if page == "reproducing.md" else ():
+        Path(f"dumps/rank{rank}").mkdir(parents=True)
+        q = np.ones((4, 5), np.float32)
+        q.view(np.int32)[2:, 1] += (rank, 7 * rank)
+        np.savez(f"dumps/rank{rank}/9.npz", q=q, hidden=np.array([rank]))
+
+
+def environment(page, backend):
+    program = PYTHON if page in ("README.md", "python.md") else (NATIVE,)
+    commands = {
+        "lockstep": program,
+        "python": (sys.executable,),
+        "python3": (sys.executable,),
+        "pytest": (sys.executable, "-m", "pytest"),
+        "torchrun": (sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1"),
+    }
+    for name, words in commands.items():
+        script(f"bin/{name}", f'exec {shlex.join(map(str, words))} "$@"')
+    return {
+        "PATH": f"{Path('bin').absolute()}:{os.environ['PATH']}",
+        "CPATH": str(SOURCE / "include"),
+        "OMPI_ALLOW_RUN_AS_ROOT": "1",
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+        "OMPI_MCA_rmaps_base_oversubscribe": "1",
+        "OMPI_MCA_plm": "isolated",
+        "OMPI_MCA_oob_tcp_if_include": "lo",
+        "OMPI_MCA_pml": "ob1",
+        "OMPI_MCA_btl": "self,vader",
+        **({"CUDA_VISIBLE_DEVICES": ""} if backend == "host" else {}),
+    }
+
+
+def plain(line):
+    """Without the program's folder, the link and mode, and a size that holds those."""
+    return re.sub(r"\S*/(?=lockstep )|\(\w+/\w+\)|\d+(?= bytes)", "", line).rstrip()
+
+
+def run_as_shown(command, env):
+    text = command.text
+    if not command.shown:
+        text += " " + next((less for it, less in LESS_WORK.items() if re.search(it, text)), "")
+    print("$", text)
+    fails = any(words in text for words in EXIT_WITH_1)
+    printed = run("sh", "-c", text, expect=int(fails), env=env).out
+    lines = set(map(plain, printed.splitlines()))
+    for line in command.shown:
+        assert OF_A_MACHINE.search(line) or plain(line) in lines, f"{line}\nis not in\n{printed}"
+
+
+def runnable_in(page, backend):
+    return [
+        command
+        for command in commands_of(page)
+        if not command.text.startswith(tuple(EXCUSED))
+        and (backend == "cuda" or not any(words in command.text for words in NEED_A_GPU))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("page", "backend"),
+    [
+        *(
+            pytest.param(page, "host", marks=TIERS.get(page, []))
+            for page in sorted(PAGES)
+            if runnable_in(page, "host")
+        ),
+        *(pytest.param(page, "cuda", marks=pytest.mark.gpu) for page in ALSO_ON_A_GPU),
+        pytest.param("files.md", "cuda", marks=[pytest.mark.gpu, *TIERS["files.md"]]),
+    ],
+)
+def test_the_commands_of(page, backend):
+    set_up_checkout()
+    set_up_users_files(page)
+    if backend == "cuda":
+        shutil.copy(BUILD / "lib/libcuda_drafter.so", "libmine.so")
+    env = environment(page, backend)
+    for command in runnable_in(page, backend):
+        run_as_shown(command, env)
+
+
+def test_no_command_is_left_out_without_a_reason():
+    texts = [command.text for page in PAGES for command in commands_of(page)]
+    assert [it for it in EXCUSED if not any(text.startswith(it) for text in texts)] == []
+    on_gpu_alone = {
+        page for page in PAGES if runnable_in(page, "cuda") != runnable_in(page, "host")
+    }
+    assert on_gpu_alone <= {*ALSO_ON_A_GPU, "files.md"}
