@@ -13,7 +13,7 @@ struct BothJobs {
 template <class Team>
 __global__ void __launch_bounds__(kBlockThreads, kBlocksPerSm)
     both_ranks_kernel(const __grid_constant__ BothJobs jobs) {
-  run_job<Team, true>(jobs.of_rank[blockIdx.y]);
+  run_job<Witnessed<Team>, true>(jobs.of_rank[blockIdx.y]);
 }
 
 template <class Team>

@@ -120,7 +120,7 @@ class RowDecider {
   }
 
   __device__ Candidate take_tile(int first_id, int width) {
-    meet_decider();
+    meet_decider<Team>(scorers_.signals, results_ % 2);
     const TileKey key = scorers_.propose.results[results_++ % 2][lane_id()];
     const Candidate real = make_candidate(level_of_key(key), first_id + column_of_key(key));
     return level_of_key(key) >= kInvalidLevel ? kInvalidCandidate

@@ -53,13 +53,14 @@ class Proposer {
     if (is_valid) offer(tile, bound, cut, leader);
     if (Team::member() != leader) return;
 
-    TileKey* result = scratch_.results[take_turn(kResultTurn)];
+    const unsigned turn = take_turn(kResultTurn);
+    TileKey* result = scratch_.results[turn];
     if (is_valid) {
       rank_offers(result);
     } else if (threadIdx.x < kSupport) {
       result[threadIdx.x] = highest;
     }
-    meet_decider();
+    meet_decider<Team>(signals_, turn);
   }
 
   /// How many it has proposed, modulo 4.

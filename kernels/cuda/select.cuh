@@ -20,7 +20,7 @@ struct TeamScratch {
 template <class Team, bool kFused, class AnyConduct>
 __device__ void select_rows(const SelectJob& job, const AnyConduct& conduct, TeamScratch& scratch) {
   const auto has_row = [&job](int own) { return row_at<Team>(job, own) < job.round.shape.batch; };
-  scratch.scorers.signals.initialise(has_row);
+  scratch.scorers.signals.initialise<Team>(has_row);
   Team::join();
   if (warp_id() < kScorers / kWarpThreads) {
     RowScorer<Team, AnyConduct>(job, conduct, scratch.scorers).run();
@@ -62,7 +62,8 @@ template <class Team, bool kFused, class AnyConduct>
 __global__ void __launch_bounds__(kBlockThreads, kBlocksPerSm)
     select_kernel(const __grid_constant__ SelectJob job,
                   const __grid_constant__ AnyConduct conduct) {
-  run_job<Team, kFused>(job, conduct);
+  // compute-sanitizer runs one kernel at a time, and so never a fused one, which needs its peer.
+  run_job<std::conditional_t<kFused, Team, Witnessed<Team>>, kFused>(job, conduct);
 }
 
 /// Finishes a position whose mail a link has carried. Each row has a block of one warp.

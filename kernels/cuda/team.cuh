@@ -22,13 +22,17 @@ struct Signals {
   Signal slots[kMaxBatch];  ///< From a row's decider to every member.
   Signal bounds[2];         ///< From every member to every member.
   Signal offers;            ///< From every member to a row's leader.
+  Signal meeting;           ///< Of a Witnessed team's block.
 
   /// By the whole block. A warp can set up only one at a time.
+  template <class Team>
   __device__ void initialise(const auto& has_row) {
     const int warp = warp_id();
     if (lane_id() != 0) return;
     if (warp == 0 || warp == 1) cuda::ptx::mbarrier_init(&bounds[warp], 1);
     if (warp == 2) cuda::ptx::mbarrier_init(&offers, 1);
+    if (Team::kIsWitnessed && warp == kBlockWarps - 1)
+      cuda::ptx::mbarrier_init(&meeting, +kBlockThreads);
 #pragma unroll 1
     for (int own = (warp + kBlockWarps - 3) % kBlockWarps; has_row(own); own += kBlockWarps) {
       cuda::ptx::mbarrier_init(&slots[own], 1);
@@ -40,25 +44,20 @@ __device__ inline void sync_scorers() {
   asm volatile("barrier.sync 1, %0;" : : "n"(kScorers) : "memory");
 }
 
-/// Where a block's scorers hand a result to its decider. They get here by different instructions,
-/// which the shorter `bar.sync` does not allow.
-__device__ inline void meet_decider() {
-  asm volatile("barrier.sync 2, %0;" : : "n"(kBlockThreads) : "memory");
+__device__ inline bool has_come(Signal& signal, unsigned parity) {
+#if __CUDA_ARCH__ >= 900
+  return cuda::ptx::mbarrier_try_wait_parity(&signal, parity);
+#else
+  return cuda::ptx::mbarrier_test_wait_parity(&signal, parity);
+#endif
 }
 
 __device__ inline void await_signal(Signal& signal, unsigned parity, const Patience& patience) {
-  const auto has_come = [&] {
-#if __CUDA_ARCH__ >= 900
-    return cuda::ptx::mbarrier_try_wait_parity(&signal, parity);
-#else
-    return cuda::ptx::mbarrier_test_wait_parity(&signal, parity);
-#endif
-  };
-  if (has_come()) return;
+  if (has_come(signal, parity)) return;
   // Every sender's own waits are bounded, so only a bug can keep a signal away for this long.
   constexpr std::uint64_t kSpareNanoseconds = 20'000'000'000;
   std::uint64_t start = 0;
-  for (unsigned polls = 1; !has_come(); ++polls) {
+  for (unsigned polls = 1; !has_come(signal, parity); ++polls) {
     if (polls % 64 != 0) continue;
     const std::uint64_t now = cuda::ptx::get_sreg_globaltimer();
     if (start == 0) start = now;
@@ -69,6 +68,7 @@ __device__ inline void await_signal(Signal& signal, unsigned parity, const Patie
 /// One block, for GPUs without clusters. The functions are described in ClusterTeam.
 struct BlockTeam {
   static constexpr int kBlocks = 1;
+  static constexpr bool kIsWitnessed = false;
 
   __device__ static int member() { return 0; }
   __device__ static void join() {}
@@ -100,6 +100,7 @@ struct BlockTeam {
 /// a cluster barrier, whose fence waits for all of memory.
 struct ClusterTeam {
   static constexpr int kBlocks = kClusterBlocks;
+  static constexpr bool kIsWitnessed = false;
 
   __device__ static int member() { return static_cast<int>(blockIdx.x % kBlocks); }
 
@@ -175,6 +176,24 @@ struct ClusterTeam : BlockTeam {
 };
 
 #endif
+
+/// A team for the kernels that compute-sanitizer can run. Its racecheck does not see the order that
+/// meet_decider()'s barrier gives. So a signal, which it does see, proves that order each time.
+template <class Team>
+struct Witnessed : Team {
+  static constexpr bool kIsWitnessed = true;
+};
+
+/// Where a block's scorers hand a result to its decider. They get here by different instructions,
+/// which the shorter `bar.sync` does not allow.
+template <class Team>
+__device__ void meet_decider(Signals& signals, unsigned parity) {
+  if constexpr (Team::kIsWitnessed) cuda::ptx::mbarrier_arrive(&signals.meeting);
+  asm volatile("barrier.sync 2, %0;" : : "n"(kBlockThreads) : "memory");
+  if constexpr (Team::kIsWitnessed) {
+    if (!has_come(signals.meeting, parity)) __trap();
+  }
+}
 
 /// A team's `own`-th row.
 template <class Team>
