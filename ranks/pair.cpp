@@ -54,6 +54,9 @@ Pair::Pair(Pulse& pulse) : pulse_(&pulse) {
 
 Pair::~Pair() {
   if (std::uncaught_exceptions() > 0) return;
+  // A rank that is ended inside MPI_Finalize, because another has failed, can leave `mpirun`
+  // deadlocked or crashed (Open MPI 4.1). So none goes in before all have come this far.
+  static_cast<void>(gather_from_job(""));
   const WaitingForJob waiting(*pulse_);
   MPI_Finalize();
 }
