@@ -93,7 +93,7 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
   if (const Jitter& jitter = setting.saboteur.jitter(); jitter.is_on) {
     result_->notes.push_back(fmt::format("the ranks are jittered, with the seed {}", jitter.seed));
   }
-  note_gaps(*options_, *matrix_, cases_, *result_);
+  note_gaps(*options_, *matrix_, *result_);
   enforce_requirements(*options_, *result_);
   listener_->run_began(*result_);
 
@@ -107,6 +107,7 @@ void CheckRun::run(const Pair& pair, Backend& backend, const DrafterFactory& mak
                       std::back_inserter(result_->findings));
   }
   enforce_requirements(*options_, *result_);
+  note_gaps_of_share(*matrix_, cases_, *result_);
   pair.pulse().enter(Phase::teardown);
   const events::Phase teardown("teardown", "run", {{"of", "links"}});
   setting.saboteur.before_teardown();

@@ -22,21 +22,23 @@ std::string why_lacking(const std::string& required, const Result& result) {
   return required == "mps" && !result.mps ? "the ranks do not run under MPS" : "";
 }
 
-/// Without a recorded run, `baseline` has only a case's variants to compare.
-void note_baseline_gaps(const Matrix& matrix, std::span<const Case* const> own, Result& result) {
-  const Promise& promise = matrix.drafter.promise;
-  if (!promise.deterministic)
-    return result.mark_skipped(Check::baseline, "the drafter does not promise to be deterministic");
-  if (matrix.recorded) return;
+constexpr const char* kOneVariant = "there is only one link, mode and split";
 
-  const auto has_one_variant = [&](const Case& one) {
-    const std::size_t splits = promise.level == PromiseLevel::exact ? one.splits.size() : 1;
-    return result.links.size() * result.modes.size() * splits == 1;
-  };
-  if (std::ranges::all_of(own, [&](const Case* one) { return has_one_variant(*one); }))
-    result.mark_skipped(Check::baseline, "there is only one link, mode and split");
-  const auto alone = std::ranges::count_if(matrix.cases, has_one_variant);
-  if (alone > 0 && alone < std::ssize(matrix.cases)) {
+/// Without a recorded run, `baseline` has only a case's variants to compare.
+bool has_nothing_to_compare(const Case& one, const Matrix& matrix, const Result& result) {
+  const bool is_exact = matrix.drafter.promise.level == PromiseLevel::exact;
+  const std::size_t splits = is_exact ? one.splits.size() : 1;
+  return !matrix.recorded && result.links.size() * result.modes.size() * splits == 1;
+}
+
+void note_baseline_gaps(const Matrix& matrix, Result& result) {
+  if (!matrix.drafter.promise.deterministic)
+    return result.mark_skipped(Check::baseline, "the drafter does not promise to be deterministic");
+  const auto alone = std::ranges::count_if(
+      matrix.cases, [&](const Case& one) { return has_nothing_to_compare(one, matrix, result); });
+  if (alone == std::ssize(matrix.cases)) {
+    result.mark_skipped(Check::baseline, kOneVariant);
+  } else if (alone > 0) {
     result.not_checked.push_back(
         fmt::format("baseline in {} of the cases (they have one link, mode and split)", alone));
   }
@@ -44,8 +46,14 @@ void note_baseline_gaps(const Matrix& matrix, std::span<const Case* const> own, 
 
 }  // namespace
 
-void note_gaps(const RunOptions& options, const Matrix& matrix, std::span<const Case* const> own,
-               Result& result) {
+void note_gaps_of_share(const Matrix& matrix, std::span<const Case* const> own, Result& result) {
+  const auto is_alone = [&](const Case* one) {
+    return has_nothing_to_compare(*one, matrix, result);
+  };
+  if (std::ranges::all_of(own, is_alone)) result.mark_skipped(Check::baseline, kOneVariant);
+}
+
+void note_gaps(const RunOptions& options, const Matrix& matrix, Result& result) {
   const Promise& promise = matrix.drafter.promise;
   if (promise.level == PromiseLevel::agree) {
     for (const Check check : {Check::valid, Check::oracle}) {
@@ -57,7 +65,7 @@ void note_gaps(const RunOptions& options, const Matrix& matrix, std::span<const 
     result.not_checked.push_back(fmt::format("oracle in {} of every {} rounds (--oracle-every)",
                                              options.oracle_every - 1, options.oracle_every));
   }
-  note_baseline_gaps(matrix, own, result);
+  note_baseline_gaps(matrix, result);
   const auto has_many_draws = [](const Case& one) {
     return one.rounds * one.largest().cells() >= 20'000;
   };

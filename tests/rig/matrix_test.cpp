@@ -7,8 +7,6 @@
 #include <set>
 
 #include "checks/oracle/rules.hpp"
-#include "rig/coverage.hpp"
-#include "rig/share.hpp"
 #include "rig/workloads/workload.hpp"
 #include "tests/support/cases.hpp"
 #include "tests/support/expect.hpp"
@@ -114,21 +112,6 @@ TEST(Matrix, RefusesOptionsThatDoNotFitItsCases) {
   EXPECT_TRUE(refused({.splits = {64}, .vocab_size = 64}, "--split must be 1 to 63"));
   EXPECT_TRUE(refused({.batches = {1, 2}, .save = "file"}, "--save needs a single case"));
   EXPECT_TRUE(refused({.rounds = 7, .fault = Fault{.round = 7}}, "the last round is 6"));
-}
-
-TEST(Share, DoesNotMeetARequirementThatOnlyAnotherPairsCasesMeet) {
-  // Only the second has several splits, and so variants for `baseline` to compare.
-  const RunOptions options{
-      .workloads = {"flat", "uneven"}, .vocab_size = 64, .required = {"baseline"}};
-  const Matrix matrix = make_matrix(options);
-  const auto begin_pair = [&](int pair, int pairs) {
-    Result result{.links = {"peer"}, .modes = {"eager"}};
-    note_gaps(options, matrix, Share::of(options, pair, pairs).cases_in(matrix), result);
-    enforce_requirements(options, result);
-  };
-  EXPECT_NO_THROW(begin_pair(0, 1));
-  EXPECT_NO_THROW(begin_pair(1, 2));
-  EXPECT_TRUE(refuses([&] { begin_pair(0, 2); }, "only one link", ExitCode::unsupported));
 }
 
 }  // namespace
