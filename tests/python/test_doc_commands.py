@@ -46,8 +46,13 @@ LESS_WORK = {
     r"race_rounds": "--seeds 1 --rounds 20",
     r"report_bench": "--events 2000",
 }
-# These lines of output are true of one machine.
-OF_A_MACHINE = re.compile(r"^\.\.\.$|backend|variant|^(ok|missing|untried) |mend:")
+# These lines of output, doctor's, are true of one machine.
+OF_A_MACHINE = re.compile(r"^\.\.\.$|^(ok|missing|untried) |mend:")
+# So are the program's folder, the setting, and what follows from that.
+VARYING = re.compile(
+    r"\S*/(?=lockstep )|\w+ backend, .*|\(\w+/\w+\)|\d+(?= bytes| rounds checked)"
+    r"| +\d+ rounds +[\d.]+ s( +\d+ variants)?"
+)
 
 TIERS = {"python.md": [pytest.mark.torch], "probe.md": [pytest.mark.torch]}
 TIERS["files.md"] = [pytest.mark.torch, pytest.mark.model]
@@ -114,8 +119,7 @@ def environment(page, backend):
 
 
 def plain(line):
-    """Without the program's folder, the link and mode, and a size that holds those."""
-    return re.sub(r"\S*/(?=lockstep )|\(\w+/\w+\)|\d+(?= bytes)", "", line).rstrip()
+    return " ".join(VARYING.sub("", line).split())
 
 
 def run_as_shown(command, env):

@@ -57,6 +57,10 @@ class TwoHosts:
     def mend(self):
         run("ip", "-n", self.far, "link", "set", "wire", "up")
 
+    def listens_on(self, port):
+        """Whether the near host does."""
+        return run("ss", "-N", self.near, "-Hltn", f"sport = {port}").out != ""
+
     def runs(self, program):
         """Whether either host has a process of that name."""
         for pid in self.processes_in(self.near) + self.processes_in(self.far):
