@@ -11,6 +11,11 @@
 
 namespace lockstep {
 
+/// Whether anything has that name, even a link that leads nowhere.
+inline bool is_taken(const std::filesystem::path& path) {
+  return std::filesystem::exists(std::filesystem::symlink_status(path));
+}
+
 /// A regular file, mapped read-only. Copies share the mapping.
 class MappedFile {
  public:

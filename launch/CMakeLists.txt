@@ -1,7 +1,7 @@
 lockstep_library(launch
   SOURCES check.cpp command_line.cpp command_table.cpp config_file.cpp console.cpp embedding.cpp
           failure.cpp flat_toml.cpp interruption.cpp mpirun.cpp option_table.cpp process.cpp
-          program.cpp recording.cpp session.cpp settings.cpp version.cpp
+          program.cpp recording.cpp session.cpp settings.cpp supervision.cpp version.cpp
           cluster/door.cpp cluster/job_files.cpp cluster/job_watchdog.cpp cluster/joining.cpp
           cluster/lead.cpp cluster/member.cpp
           commands/bare_run.cpp commands/bench.cpp commands/compare.cpp commands/diff.cpp
@@ -13,8 +13,8 @@ lockstep_library(launch
           exec/shared_gpu.cpp
           mps/clients.cpp mps/guardian.cpp mps/private_mps.cpp
           supervisor/local_socket.cpp supervisor/peer_line.cpp supervisor/rank_process.cpp
-          supervisor/run_folder.cpp supervisor/supervisor.cpp supervisor/verdict_files.cpp
-          supervisor/watchdog.cpp
+          supervisor/result_files.cpp supervisor/run_folder.cpp supervisor/supervisor.cpp
+          supervisor/verdict_files.cpp supervisor/watchdog.cpp
   USES lockstep::rig CLI11::CLI11)
 
 # No round runs through this code, and optimising it further only makes the build slow.

@@ -6,7 +6,7 @@
 
 #include "launch/console.hpp"
 #include "launch/embedding.hpp"
-#include "launch/supervisor/run_folder.hpp"
+#include "launch/supervisor/result_files.hpp"
 #include "lockstep/events.hpp"
 #include "ranks/plugin/plugin_drafter.hpp"
 #include "rig/agreement.hpp"

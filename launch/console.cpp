@@ -36,6 +36,8 @@ void Console::show_progress(std::string_view text) const {
   if (has_terminal_) print(text);
 }
 
+void say(std::string_view lines) { Console(Job{}).print(lines); }
+
 void print_error(std::string_view message) {
   std::cerr << "lockstep: " + fit_for_terminal(message) + '\n';
 }

@@ -21,6 +21,9 @@ class Console {
   bool has_terminal_;
 };
 
+/// Whole lines, from a process that shows no progress.
+void say(std::string_view lines);
+
 /// One line on standard error.
 void print_error(std::string_view message);
 

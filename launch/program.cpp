@@ -7,11 +7,10 @@
 
 #include "launch/check.hpp"
 #include "launch/command_line.hpp"
-#include "launch/commands/bare_run.hpp"
 #include "launch/console.hpp"
 #include "launch/failure.hpp"
 #include "launch/mps/guardian.hpp"
-#include "launch/supervisor/supervisor.hpp"
+#include "launch/supervision.hpp"
 #include "ranks/selector_drafter.hpp"
 
 namespace lockstep {

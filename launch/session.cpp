@@ -85,7 +85,7 @@ Result run_session(const Job& job, const RunOptions& of_job, SupervisorLine& sup
     std::optional<RankRecording> recording;
     std::optional<events::Phase> teardown;
     const Pair pair(supervisor.pulse());
-    for (const std::string& file : mpi_segment_files()) supervisor.remove_afterwards(file);
+    supervisor.remove_afterwards(mpi_segment_files());
     if (job.is_cluster()) join_cluster(pair, supervisor);
     recording.emplace(pair, options, supervisor);
     events::emit_span("start-up", "run", began, unix_nanoseconds());

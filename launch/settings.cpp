@@ -6,8 +6,10 @@
 #include <map>
 
 #include "launch/option_table.hpp"
+#include "launch/supervisor/result_files.hpp"
 #include "launch/supervisor/run_folder.hpp"
 #include "rig/gate/baseline.hpp"
+#include "rig/report/result_json.hpp"
 
 namespace lockstep {
 namespace {

@@ -4,6 +4,8 @@
 
 #include "launch/console.hpp"
 #include "launch/recording.hpp"
+#include "launch/supervisor/result_files.hpp"
+#include "rig/bundle/bundle.hpp"
 #include "rig/report/merge.hpp"
 #include "rig/report/result_json.hpp"
 #include "rig/share.hpp"
@@ -21,20 +23,25 @@ Result settle_pair(const RankNews& first, const std::optional<Ending>& ending) {
   return result;
 }
 
-/// The bundle is that of a plain pair. The ranks' state is in it if this host can see that.
-void store_first_failure(const RunOptions& options, const fs::path& folder,
-                         const std::vector<Result>& by_pair, Result& job) {
-  const Share share{job.findings.front().pair.value_or(0), static_cast<int>(by_pair.size()),
-                    Share::sharing_in(options)};
-  const Result& failed = by_pair.at(share.pair);
-  const auto write = [&](const fs::path& bundle) {
-    if (failed.findings.empty()) return false;
-    std::error_code ignored;
-    fs::rename(bundle_folder_in(pair_folder_in(folder, share.pair, share.pairs)), bundle, ignored);
-    write_check_bundle(bundle, share.options_from(options), failed);
-    return true;
-  };
-  if (const auto failure = leave_bundle(folder, job, write)) print_error(*failure);
+/// A bundle is that of a plain pair. The ranks' state is in it if this host can see that. The first
+/// finding's moves up, to be the job's.
+void store_bundles(const RunOptions& options, const fs::path& folder, std::vector<Result>& by_pair,
+                   Result& job) {
+  const auto pairs = static_cast<int>(by_pair.size());
+  for (int pair = 0; pair < pairs; ++pair) {
+    Result& failed = by_pair[pair];
+    if (failed.findings.empty()) continue;
+    const fs::path own = pair_folder_in(folder, pair, pairs);
+    const bool is_first = pair == job.findings.front().pair.value_or(0);
+    const auto write = [&](const fs::path& bundle) {
+      if (std::error_code ignored; is_first) fs::rename(bundle_folder_in(own), bundle, ignored);
+      const Share share{pair, pairs, Share::sharing_in(options)};
+      write_check_bundle(bundle, share.options_from(options), failed);
+      return true;
+    };
+    if (const auto failure = leave_bundle(is_first ? folder : own, is_first ? job : failed, write))
+      print_error(*failure);
+  }
 }
 
 std::string baseline_of(const std::vector<RankNews>& ranks, const Result& job) {
@@ -66,11 +73,11 @@ JobOutcome store_job(const RunOptions& options, const RunFolder& folder,
       record_ending(pair_folder_in(folder.path, pair, pairs), folder.run_id, by_pair[pair]);
     }
   };
-  StoredVerdict stored = store_verdict(
-      options, folder.path, job,
-      {.store_bundle = [&] { store_first_failure(options, folder.path, by_pair, job); },
-       .baseline = [&] { return baseline_of(ranks, job); },
-       .record_endings = record_endings});
+  StoredVerdict stored =
+      store_verdict(options, folder.path, job,
+                    {.store_bundle = [&] { store_bundles(options, folder.path, by_pair, job); },
+                     .baseline = [&] { return baseline_of(ranks, job); },
+                     .record_endings = record_endings});
   return {std::move(job), std::move(stored)};
 }
 

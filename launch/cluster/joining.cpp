@@ -28,7 +28,7 @@ Result join_even_on_error(const RankMain& main, SupervisorLine& supervisor) {
   } catch (const std::exception&) {
     if (Pair::has_started_mpi()) throw;
     const Pair pair(supervisor.pulse());
-    for (const std::string& file : mpi_segment_files()) supervisor.remove_afterwards(file);
+    supervisor.remove_afterwards(mpi_segment_files());
     join_cluster(pair, supervisor);
     throw;
   }

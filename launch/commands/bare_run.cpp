@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "launch/failure.hpp"
-#include "launch/supervisor/run_folder.hpp"
+#include "launch/supervisor/result_files.hpp"
 
 namespace lockstep {
 
@@ -19,18 +19,20 @@ ExitCode run_bare_command(const RunOptions& options, const BareCommand& command)
   }
 
   for (const std::string& note : result.notes) say(fmt::format("note: {}\n", note));
-  write_junit(options.junit, result);
   std::filesystem::path file;
-  if (options.out.empty() && result.cases.empty() && result.findings.empty() &&
-      !has_recordings(folder.path)) {
-    discard_run_folder(folder.path);
-  } else {
-    file = write_result(folder.path, result);
+  try {
+    write_junit(options.junit, result);
+    if (options.out.empty() && result.cases.empty() && result.findings.empty() &&
+        !has_recordings(folder.path)) {
+      discard_run_folder(folder.path);
+    } else {
+      file = write_result(folder.path, result);
+    }
+  } catch (const Error& error) {
+    withdraw_verdict(result, error, options.junit);
   }
   print_ending(Console(Job{}), result, file);
   return result.exit_code;
 }
-
-void say(std::string_view lines) { Console(Job{}).print(lines); }
 
 }  // namespace lockstep

@@ -16,7 +16,4 @@ using BareCommand = std::function<void(const RunFolder& folder, Result& result)>
 /// Gives such a command a run's folder, and then writes and prints its result.
 ExitCode run_bare_command(const RunOptions& options, const BareCommand& command);
 
-/// Prints whole lines.
-void say(std::string_view lines);
-
 }  // namespace lockstep

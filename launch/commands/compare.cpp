@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/escape.hpp"
-#include "launch/commands/bare_run.hpp"
+#include "launch/console.hpp"
 #include "rig/bench/bench_files.hpp"
 #include "rig/bench/speed_change.hpp"
 

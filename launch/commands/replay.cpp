@@ -8,7 +8,7 @@
 #include "launch/commands/shrinker.hpp"
 #include "launch/commands/trial.hpp"
 #include "launch/interruption.hpp"
-#include "launch/supervisor/run_folder.hpp"
+#include "launch/supervisor/result_files.hpp"
 
 namespace lockstep {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "launch/commands/bare_run.hpp"
 #include "launch/commands/trial.hpp"
+#include "launch/console.hpp"
 #include "launch/embedding.hpp"
 #include "launch/option_table.hpp"
 #include "launch/settings.hpp"

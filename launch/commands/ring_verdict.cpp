@@ -1,6 +1,6 @@
 #include "launch/commands/ring_verdict.hpp"
 
-#include "launch/supervisor/run_folder.hpp"
+#include "launch/supervisor/result_files.hpp"
 #include "rig/bundle/engine_bundle.hpp"
 #include "rig/coverage.hpp"
 

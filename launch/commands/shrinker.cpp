@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/number.hpp"
-#include "launch/commands/bare_run.hpp"
+#include "launch/console.hpp"
 #include "launch/settings.hpp"
 #include "rig/bundle/cuts.hpp"
 #include "rig/bundle/inputs_writer.hpp"

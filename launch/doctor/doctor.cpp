@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "launch/commands/bare_run.hpp"
+#include "launch/console.hpp"
 #include "launch/doctor/gpu_facts.hpp"
 #include "launch/doctor/host_facts.hpp"
 #include "launch/doctor/small_pairs.hpp"

@@ -75,8 +75,8 @@ void SupervisorLine::report(const Result& result) { channel_.send(kProgress + to
 
 void SupervisorLine::offer_baseline(const std::string& text) { channel_.send(kBaseline + text); }
 
-void SupervisorLine::remove_afterwards(const std::filesystem::path& file) {
-  channel_.send(kLitter + file.native());
+void SupervisorLine::remove_afterwards(const std::vector<std::string>& files) {
+  for (const std::string& file : files) channel_.send(kLitter + file);
 }
 
 void SupervisorLine::await_removal(const std::filesystem::path& path) {

@@ -27,8 +27,8 @@ class SupervisorLine {
   void report(const Result& result);
   /// The text of the run's baseline, which is written only if the run passes.
   void offer_baseline(const std::string& text);
-  /// Asks the supervisor to remove a file once the rank has ended.
-  void remove_afterwards(const std::filesystem::path& file);
+  /// Asks the supervisor to remove files once the rank has ended.
+  void remove_afterwards(const std::vector<std::string>& files);
   /// Asks the supervisor not to exit until something else has removed this path.
   void await_removal(const std::filesystem::path& path);
 

@@ -16,11 +16,10 @@
 #include "base/events/event_file.hpp"
 #include "base/file.hpp"
 #include "checks/timing/round_timer.hpp"
-#include "launch/embedding.hpp"
+#include "launch/supervisor/result_files.hpp"
 #include "rig/gate/baseline.hpp"
-#include "rig/report/junit.hpp"
 #include "rig/report/result_json.hpp"
-#include "rig/report/summary.hpp"
+#include "rig/share.hpp"
 #include "rig/timeline/page.hpp"
 #include "rig/timeline/trace_file.hpp"
 
@@ -29,8 +28,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_taken(const fs::path& path) { return fs::exists(fs::symlink_status(path)); }
-
 void require_own_result(const fs::path& result) {
   if (is_result_json(MappedFile(result).text())) return;
   throw UsageError(
@@ -38,15 +35,19 @@ void require_own_result(const fs::path& result) {
                   result.string()));
 }
 
-/// A bundle has the ranks' state before it has its manifest.
-bool is_free_or_a_bundle(const fs::path& path) {
-  std::error_code error;
-  if (!is_taken(path) || fs::exists(path / Bundle::kManifestName, error)) return true;
-  const auto is_state = [](const fs::directory_entry& entry) {
-    return entry.path().filename() == "rank0" || entry.path().filename() == "rank1";
+[[noreturn]] void refuse_what_is_in_the_way(const fs::path& path) {
+  throw UsageError(fmt::format(
+      "{} is not of a Lockstep run, and is in the way; choose another --out", path.string()));
+}
+
+bool holds_only_pairs(const fs::path& path) {
+  const auto is_pairs_folder = [](const fs::directory_entry& entry) {
+    const std::string name = entry.path().filename();
+    return entry.is_directory() && name.find_first_not_of("0123456789") == std::string::npos;
   };
+  std::error_code error;
   const fs::directory_iterator entries(path, error);
-  return !error && std::ranges::all_of(entries, is_state);
+  return !error && std::ranges::all_of(entries, is_pairs_folder);
 }
 
 /// A run's events and timings, and what `report` has made of them. The names are common ones, so
@@ -69,17 +70,18 @@ std::vector<fs::path> recordings_in(const fs::path& folder) {
 
 /// An earlier run's files all get the same number.
 void set_earlier_run_aside(const fs::path& folder, std::span<const std::string_view> own_files) {
-  if (is_taken(folder / kResultName)) require_own_result(folder / kResultName);
+  const bool has_run = is_taken(folder / kResultName);
+  if (has_run) require_own_result(folder / kResultName);
   std::vector<fs::path> names{kResultName, kSummaryName, kBaselineFileName,
                               bundle_folder_in(folder).filename()};
   // Without an earlier run, a marker is meant for this one.
-  if (is_taken(folder / kResultName)) names.emplace_back(kMarkerName);
+  if (has_run) names.emplace_back(kMarkerName);
+  const bool has_pairs = has_run && holds_only_pairs(folder / kPairsFolderName);
+  if (has_pairs) names.emplace_back(kPairsFolderName);
   for (const std::string_view name : own_files) {
     names.emplace_back(name);
-    if (!is_taken(folder / name) || is_taken(folder / kResultName)) continue;
-    throw UsageError(
-        fmt::format("{} is not of a Lockstep run, and is in the way; choose another --out",
-                    (folder / name).string()));
+    const bool is_of_run = name == kPairsFolderName ? has_pairs : has_run;
+    if (is_taken(folder / name) && !is_of_run) refuse_what_is_in_the_way(folder / name);
   }
   int number = 1;
   const auto aside = [&](const fs::path& name) {
@@ -126,35 +128,8 @@ void require_no_rounds_in(const fs::path& folder) {
   for (int rank = 0; rank < 2; ++rank) {
     const fs::path file = rounds_file_in(folder, rank);
     if (std::error_code error; fs::file_size(file, error) == 0 || !is_taken(file)) continue;
-    throw UsageError(fmt::format(
-        "{} is not of a Lockstep run, and is in the way; choose another --out", file.string()));
+    refuse_what_is_in_the_way(file);
   }
-}
-
-fs::path bundle_folder_in(const fs::path& folder) {
-  const fs::path usual = folder / kBundleFolderName;
-  return is_free_or_a_bundle(usual) ? usual : folder / "lockstep-bundle";
-}
-
-std::optional<std::string> leave_bundle(const fs::path& folder, Result& result,
-                                        const std::function<bool(const fs::path&)>& write) {
-  const fs::path bundle = bundle_folder_in(folder);
-  try {
-    if (write(bundle)) result.replay = replay_command(bundle, result);
-    return std::nullopt;
-  } catch (const std::exception& error) {
-    return std::string("the bundle could not be written: ") + error.what();
-  }
-}
-
-fs::path write_result(const fs::path& folder, const Result& result) {
-  replace_file(folder / kSummaryName, to_markdown(result));
-  replace_file(folder / kResultName, to_json(result));
-  return folder / kResultName;
-}
-
-void write_junit(const fs::path& file, const Result& result) {
-  if (!file.empty()) replace_file(file, to_junit(result));
 }
 
 void discard_run_folder(const fs::path& folder) {

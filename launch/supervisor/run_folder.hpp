@@ -2,19 +2,14 @@
 
 #include <array>
 #include <filesystem>
-#include <functional>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 
 #include "base/descriptor.hpp"
-#include "rig/bundle/bundle.hpp"
 
 namespace lockstep {
 
-inline constexpr const char* kResultName = "result.json";
-inline constexpr const char* kSummaryName = "summary.md";
 inline constexpr const char* kMarkerName = "profile.marker";
 inline constexpr const char* kRingsName = "rings";
 inline constexpr const char* kTrialsName = "trials";
@@ -40,21 +35,6 @@ bool has_recordings(const std::filesystem::path& folder);
 
 /// Throws UsageError if round timings would be added to a file that is already there.
 void require_no_rounds_in(const std::filesystem::path& folder);
-
-/// Where a run's bundle goes: bundle/, unless the user has something else of that name there.
-std::filesystem::path bundle_folder_in(const std::filesystem::path& folder);
-
-/// Has `write` fill the bundle's folder in a run's, and gives the result its replay command if that
-/// returns true. Returns the message of a bundle that could not be written.
-[[nodiscard]] std::optional<std::string> leave_bundle(
-    const std::filesystem::path& folder, Result& result,
-    const std::function<bool(const std::filesystem::path& bundle)>& write);
-
-/// Replaces the summary and the result, each in one step, and returns the result's path.
-std::filesystem::path write_result(const std::filesystem::path& folder, const Result& result);
-
-/// Does nothing for an empty path.
-void write_junit(const std::filesystem::path& file, const Result& result);
 
 /// Removes a folder that open_run_folder() named itself, for a run that never began.
 void discard_run_folder(const std::filesystem::path& folder);

@@ -1,20 +1,15 @@
 #pragma once
 
-#include "base/error.hpp"
 #include "launch/mpirun.hpp"
 #include "launch/supervisor/rank_process.hpp"
+#include "launch/supervisor/run_folder.hpp"
 #include "rig/options.hpp"
 
 namespace lockstep {
 
-/// Runs `main` in a child and sees the run to a verdict, whatever becomes of the child or its
-/// peer. One of the two supervisors writes result.json and prints the verdict: rank 0's, unless
-/// it is lost. Both return the same code, once nothing of the run is left. `own_files` are what the
-/// command adds to its folder. More pairs or hosts than one go on to launch/cluster/.
-ExitCode supervise(const Job& job, const RunOptions& options,
-                   std::span<const std::string_view> own_files, const RankMain& main);
-
-/// Ends a run that can't begin, with its one message, and the reports that the options name.
-ExitCode refuse(const Error& error, const RunOptions& options);
+/// Supervises a rank of one pair on one host. One of the two supervisors writes result.json and
+/// prints the verdict: rank 0's, unless it is lost.
+ExitCode supervise_pair(const Job& job, const RunOptions& options, const RunFolder& folder,
+                        const RankMain& main);
 
 }  // namespace lockstep

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/file.hpp"
-#include "launch/supervisor/run_folder.hpp"
+#include "launch/supervisor/result_files.hpp"
 #include "rig/gate/baseline.hpp"
 
 namespace lockstep {
@@ -40,7 +40,7 @@ StoredVerdict store_verdict(const RunOptions& options, const std::filesystem::pa
     if (options.events) extras.record_endings();
     return {.file = write_result(folder, result)};
   } catch (const Error& error) {
-    result.abandon(error.code(), error.what());
+    withdraw_verdict(result, error, options.junit);
     return {};
   }
 }

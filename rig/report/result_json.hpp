@@ -7,6 +7,7 @@
 
 namespace lockstep {
 
+inline constexpr const char* kResultName = "result.json";
 inline constexpr std::string_view kResultSchemaName = "lockstep.result/";
 inline constexpr int kResultSchemaVersion = 1;
 inline constexpr std::size_t kMaxResultBytes = std::size_t{64} << 20;

@@ -19,13 +19,11 @@
 namespace lockstep::timeline {
 namespace {
 
-constexpr std::string_view kResultFile = "result.json";
-
 std::optional<Result> result_in(const std::filesystem::path& run) {
   std::error_code ignored;
   if (!std::filesystem::is_directory(run, ignored))
     throw UsageError(fmt::format("{} is not a folder; name a run's folder", run.string()));
-  const std::filesystem::path path = run / kResultFile;
+  const std::filesystem::path path = run / kResultName;
   if (!std::filesystem::exists(path, ignored)) return std::nullopt;
   const std::string text = read_text_file(path, kMaxResultBytes);
   const auto refusal = [&path](std::string_view why) {
@@ -118,7 +116,7 @@ RunReport::RunReport(const std::filesystem::path& run, const std::string& run_id
 
 std::vector<std::filesystem::path> report_inputs_in(const std::filesystem::path& run) {
   std::vector<std::filesystem::path> files = event_files_in(run);
-  files.insert(files.end(), {run / kResultFile, rounds_file_in(run, 0), rounds_file_in(run, 1)});
+  files.insert(files.end(), {run / kResultName, rounds_file_in(run, 0), rounds_file_in(run, 1)});
   std::error_code ignored;
   for (const auto& pair : std::filesystem::directory_iterator(run / kPairsFolderName, ignored)) {
     for (const auto& file : event_files_in(pair)) files.push_back(file);

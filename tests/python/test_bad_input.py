@@ -6,8 +6,10 @@ import json
 import pickle
 import shutil
 import subprocess
+import sys
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -18,6 +20,16 @@ GOOD = SAMPLES / "tensors-1/lone.npy"
 CAPPED = (*capped(200), NATIVE)
 CHECK = ("check", "--backend=host", "--link=peer")
 SMALL = ("--workload=model", "--vocab=64", "--batch=4", "--markov-rank=2")
+# Puts a folder where the summary is to go, after the run has begun.
+SPOILER = """
+import os
+from numpy_drafter import TopK as Spoiler
+try:
+    os.remove("run/summary.md")
+    os.mkdir("run/summary.md")
+except OSError:
+    pass
+"""
 
 
 def npy_header(shape, descr="<f4"):
@@ -154,6 +166,22 @@ def test_a_disk_that_fills_up_ends_both_ranks_and_keeps_the_old_file():
     assert {file.name: file.read_text() for file in Path("after").iterdir()} == {"saved": "mine\n"}
 
 
+@pytest.mark.parametrize("command", ["check", "exec"])
+def test_junit_does_not_say_pass_if_the_result_could_not_be_written(command):
+    Path("spoilers.py").write_text(SPOILER)
+    what = {
+        "check": ("--drafter=spoilers:Spoiler", "--workload=model", "--vocab=64", "--batch=4"),
+        "exec": (
+            "--",
+            sys.executable,
+            "-c",
+            "import spoilers, engines; engines.unverified('well')",
+        ),
+    }
+    run(*PYTHON, command, "--out=run", "--junit=junit.xml", *what[command], expect=2)
+    assert "summary.md" in ElementTree.parse("junit.xml").find(".//error").get("message")
+
+
 def test_shared_memory_without_room_is_the_machines_fault_and_no_divergence():
     windows, messages = (
         f'export OMPI_MCA_{part}_backing_directory="$PWD/disk"' for part in ("osc_sm", "btl_vader")
@@ -170,7 +198,7 @@ def test_shared_memory_without_room_is_the_machines_fault_and_no_divergence():
     ("spoil", "words"),
     [
         ("cat /dev/zero > disk/filler 2> /dev/null || true", "No space left on device"),
-        ("mount -o remount,ro disk", "Read-only file system"),
+        ("mount -o remount,bind,ro disk", "Read-only file system"),
     ],
     ids=["full", "read_only"],
 )

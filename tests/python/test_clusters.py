@@ -55,6 +55,35 @@ def test_pairs_share_the_cases_and_give_what_one_pair_gives():
     assert len(events_in("run/pairs/1", event="environment")) == 2
 
 
+def test_a_requirement_does_not_depend_on_how_the_cases_are_dealt():
+    """Only `uneven` has several splits for `baseline` to compare."""
+    two_pairs("--workload=ties,uneven", "--require=baseline")
+    assert "baseline" in result()["checks_run"]
+    assert "pair 0: baseline (there is only one link, mode and split)" in result()["not_checked"]
+    two_pairs("--workload=ties,mixed", "--require=baseline", expect=3)
+
+
+def test_an_earlier_jobs_pairs_go_aside_with_it_and_a_users_stay():
+    two_pairs(CASES)
+    run(*CHECK, CASES)
+    assert [folder.name for folder in Path("run").glob("pairs*")] == ["pairs.1"]
+    assert "pairs" in json.loads(Path("run/result.1.json").read_bytes())
+
+    Path("run/pairs").mkdir()
+    Path("run/pairs/mine").touch()
+    run(*CHECK, CASES)
+    assert "run/pairs is not of a Lockstep run" in two_pairs(CASES, expect=2).message
+    assert Path("run/pairs/mine").exists()
+
+
+def test_every_pair_that_fails_has_a_bundle():
+    two_pairs("--workload=ties", "--share=seeds", "--inject=seed-skew:round=3", expect=1)
+    for bundle, seed in (("run/bundle", 0), ("run/pairs/1/bundle", 1)):
+        again = run(NATIVE, "replay", bundle, "--out=again", expect=1)
+        assert "round 3" in again.out
+        assert json.loads(Path("again/result.json").read_bytes())["seed"] == seed
+
+
 def test_a_soak_gives_each_pair_a_seed():
     two_pairs("--workload=ties", "--duration=0.2", "--seed=7", "--drain-every=8")
     assert [one["name"] for one in result()["cases"]] == ["ties-b3-d4/seed=7", "ties-b3-d4/seed=8"]
@@ -146,13 +175,16 @@ def test_a_file_that_the_far_host_lacks_is_told_here(hosts):
     assert result()["exit_code"] == 2
 
 
-def test_a_link_that_is_cut_fails_the_run_and_both_hosts_end(hosts):
+def test_a_link_that_is_cut_fails_the_run_and_both_hosts_end(hosts, monkeypatch):
+    monkeypatch.setenv("LOCKSTEP_LISTEN", ":7077")
     command = (*hosts.mpirun(1), *CHECK, "--workload=ties", "--duration=600", "--timeout=2")
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout.readline().startswith("host backend, mpi link")
-            hosts.cut()
             limit = time.monotonic() + 60
+            while hosts.listens_on(7077):  # Until the far host's supervisor has come.
+                assert time.monotonic() < limit
+            hosts.cut()
             while hosts.runs("lockstep"):
                 assert time.monotonic() < limit
                 time.sleep(0.2)

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/file.hpp"
+#include "launch/supervisor/result_files.hpp"
 #include "launch/supervisor/run_folder.hpp"
 #include "rig/report/result_json.hpp"
 #include "rig/report/summary.hpp"
