@@ -178,7 +178,7 @@ def test_junit_does_not_say_pass_if_the_result_could_not_be_written(command):
             "import spoilers, engines; engines.unverified('well')",
         ),
     }
-    run(*PYTHON, command, "--out=run", "--junit=junit.xml", *what[command], expect=2)
+    run(*PYTHON, command, "--mps=off", "--out=run", "--junit=junit.xml", *what[command], expect=2)
     assert "summary.md" in ElementTree.parse("junit.xml").find(".//error").get("message")
 
 
