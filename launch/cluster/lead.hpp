@@ -3,8 +3,10 @@
 #include <optional>
 
 #include "base/channel.hpp"
+#include "base/error.hpp"
 #include "launch/cluster/door.hpp"
 #include "launch/supervisor/run_folder.hpp"
+#include "rig/options.hpp"
 
 namespace lockstep {
 

@@ -2,6 +2,7 @@
 
 #include "launch/supervisor/run_folder.hpp"
 #include "rig/options.hpp"
+#include "rig/report/result.hpp"
 
 namespace lockstep {
 
