@@ -71,7 +71,7 @@ Terms bench_terms(const BenchOptions& bench) {
 }
 
 /// One library under two sets of options must not share its static variables, so it is copied.
-const Plugin& load_apart(PluginRequest request, std::deque<Plugin>& plugins) {
+const Plugin& load_apart(const PluginRequest& request, std::deque<Plugin>& plugins) {
   namespace fs = std::filesystem;
   std::error_code error;
   if (plugins.empty() || !fs::equivalent(request.source, plugins.front().claims().source, error))
@@ -79,8 +79,9 @@ const Plugin& load_apart(PluginRequest request, std::deque<Plugin>& plugins) {
   const TemporaryFolder folder(fs::temp_directory_path() / "lockstep-against-");
   const fs::path copy = folder.path() / fs::path(request.source).filename();
   fs::copy_file(request.source, copy);
-  request.source = copy;
-  return plugins.emplace_back(request);
+  PluginRequest of_copy = request;
+  of_copy.source = copy;
+  return plugins.emplace_back(of_copy);
 }
 
 std::map<Runner, Entrant> enter_drafters(const Session& session,

@@ -44,8 +44,11 @@ def in_a_new_folder(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.chdir(folder)
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
-    if not shutil.which(
-        "nvidia-smi"
-    ):  # Then no kernel needs the seconds that mpirun allows after a failure.
+    # Without a GPU, no kernel needs the seconds that mpirun allows after a failure.
+    if not shutil.which("nvidia-smi"):
         monkeypatch.setenv("OMPI_MCA_odls_base_sigkill_timeout", "0")
+    # Tests run side by side, and PyTorch's threads spin for each other.
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    # mpirun would start every OpenCL driver, and one for the CPU takes memory for each core.
+    monkeypatch.setenv("HWLOC_PLUGINS_BLACKLIST", "hwloc_opencl")
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")

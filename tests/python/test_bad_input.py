@@ -155,7 +155,9 @@ def on_a_small_disk(script, *command, expect):
     if subprocess.run([*private, mount], capture_output=True).returncode != 0:
         pytest.skip("this machine allows no private tmpfs")
     then = 'status=0; "$@" || status=$?; cp -r disk after; exit $status'
-    return run(*private, f"{mount}; {script}; {then}", "sh", *command, expect=expect)
+    # The user is root in there, and the real root may own mpirun's usual folder.
+    env = {"OMPI_MCA_orte_tmpdir_base": str(Path.cwd().parent)}
+    return run(*private, f"{mount}; {script}; {then}", "sh", *command, expect=expect, env=env)
 
 
 def test_a_disk_that_fills_up_ends_both_ranks_and_keeps_the_old_file():

@@ -67,6 +67,8 @@ def test_pip_installs_from_a_git_url(tmp_path, monkeypatch):
     for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
         run(*git, *step)
     settings = (f"cmake.define.LOCKSTEP_CUDA={has_gpu()}", "cmake.define.LOCKSTEP_WERROR=ON")
+    # Other tests run beside it.
+    monkeypatch.setenv("CMAKE_BUILD_PARALLEL_LEVEL", str(max(2, len(os.sched_getaffinity(0)) // 4)))
     offline = ("--no-build-isolation", "--no-deps", "--no-index")
     pip = (sys.executable, "-m", "pip", "install", *offline, "--target", site)
     run(*pip, *(f"--config-settings={one}" for one in settings), f"git+{clone.as_uri()}")
