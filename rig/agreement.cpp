@@ -4,6 +4,7 @@
 
 #include "base/file.hpp"
 #include "base/hash.hpp"
+#include "base/sha256.hpp"
 #include "base/shared_library.hpp"
 
 namespace lockstep {
@@ -34,6 +35,12 @@ std::string fingerprint_text(std::uint64_t value) {
   return fmt::format("fingerprint {:016x}", value);
 }
 
+std::string digest_of_build() {
+  Sha256 digest;
+  digest.add(MappedFile(own_binary()).bytes());
+  return digest.finish();
+}
+
 enum class Among { pair, job };
 
 std::optional<Finding> find_disagreement(const Pair& pair, const Terms& terms, Among among) {
@@ -60,7 +67,7 @@ std::optional<Finding> find_disagreement(const Pair& pair, const Terms& terms, A
 Terms terms_of(const RunOptions& options, const Matrix& matrix) {
   const std::string recorded = matrix.recorded ? matrix.recorded->to_text() : "";
   return {
-      {"the build", fingerprint_text(fingerprint(MappedFile(own_binary()).bytes()))},
+      {"the build", "SHA-256 " + digest_of_build()},
       {"--input", options.input.empty() ? "absent" : fingerprint_text(matrix.input_fingerprint)},
       {"--drafter", options.drafter.empty() ? "absent" : "SHA-256 " + matrix.drafter.sha256},
       {"--drafter-option", text_of(options.drafter_options)},

@@ -48,8 +48,8 @@ TEST(Refusal, OfAnOddNumberOfRanks) {
 }
 
 TEST(Refusal, OfAGpuThatIsNotThere) {
-  expect_refusal(run(Words{"CUDA_VISIBLE_DEVICES="} + check_command({"--backend", "cuda"})), 3,
-                 "--backend cuda needs a GPU");
+  const Words on_gpu = check_command(Words{"--backend", "cuda"} + kSmall);
+  expect_refusal(run(Words{"CUDA_VISIBLE_DEVICES="} + on_gpu), 3, "--backend cuda needs a GPU");
 }
 
 TEST(Refusal, OfARequirementThatIsNotMet) {
