@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from support import HERE, NATIVE, PYTHON, capped, run
+from support import HERE, IS_SANITIZED, NATIVE, PYTHON, capped, run
 
 SAMPLES = HERE.parent / "samples"
 GOOD = SAMPLES / "tensors-1/lone.npy"
@@ -168,6 +168,7 @@ def test_a_disk_that_fills_up_ends_both_ranks_and_keeps_the_old_file():
     assert {file.name: file.read_text() for file in Path("after").iterdir()} == {"saved": "mine\n"}
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="the interpreter can't load libraries that need ASan")
 @pytest.mark.parametrize("command", ["check", "exec"])
 def test_junit_does_not_say_pass_if_the_result_could_not_be_written(command):
     Path("spoilers.py").write_text(SPOILER)
