@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """The soak rate with and without each kind of recording. They take turns, so that a drift of the
-machine hits all alike. Other options go to `lockstep check`.
+machine hits all alike.
+
+    recording_cost.py LOCKSTEP REPETITIONS [OPTION...]
 """
 
-import argparse
 import json
 import statistics
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -25,9 +27,9 @@ def rate_of(command):
     return case["rounds_checked"] / case["seconds"]
 
 
-def main(program, repetitions, options):
+def main(program, repetitions, *options):
     rates = {name: [] for name in WAYS}
-    for _ in range(repetitions):
+    for _ in range(int(repetitions)):
         for name, way in WAYS.items():
             rates[name].append(rate_of([program, "check", *options, *way]))
     baseline = statistics.median(rates["nothing"])
@@ -38,8 +40,4 @@ def main(program, repetitions, options):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("lockstep")
-    parser.add_argument("--repetitions", type=int, default=5)
-    known, others = parser.parse_known_args()
-    main(known.lockstep, known.repetitions, others)
+    main(*sys.argv[1:])

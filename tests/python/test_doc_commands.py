@@ -41,8 +41,7 @@ LESS_WORK = {
     r"--duration": f"{SMALL} --rounds 4 --duration 0.3",
     r"--drafter": "--vocab 600 --rounds 4",
     r"--inject|--profile": "--markov-rank 8 --vocab 600 --rounds 10",
-    r"lockstep check|launch/run": f"{SMALL} --rounds 4",
-    r"recording_cost": "--repetitions 1 --rounds 4",
+    r"lockstep check|launch/run|recording_cost": f"{SMALL} --rounds 4",
     r"race_rounds": "--seeds 1 --rounds 20",
     r"report_bench": "--events 2000",
 }
@@ -123,7 +122,7 @@ def plain(line):
 
 
 def run_as_shown(command, env):
-    text = command.text
+    text = re.sub(r"(recording_cost\S+ \S+) \d+", r"\1 1", command.text)  # One repetition.
     if not command.shown:
         text += " " + next((less for it, less in LESS_WORK.items() if re.search(it, text)), "")
     print("$", text)
