@@ -4,8 +4,21 @@ import re
 import sys
 from pathlib import Path
 
+import pytest
 from manual import PAGES, first_block
-from support import SOURCE, WITH_LIBRARY, events_in, run
+from support import NATIVE, SOURCE, WITH_LIBRARY, compile_c, events_in, run
+
+
+def test_the_drafter_in_c():
+    library = compile_c(first_block("drafters.md", "c"), "-shared", "-fPIC", "-Wall", "-Werror")
+    assert "PASS" in run(NATIVE, "check", "--drafter", library, "--workload=model").out
+
+
+@pytest.mark.torch
+def test_the_drafter_in_python():
+    Path("test_mine.py").write_text(first_block("python.md", "python"))
+    on_host = {"CUDA_VISIBLE_DEVICES": ""}
+    assert "1 passed" in run(sys.executable, "-m", "pytest", "test_mine.py", env=on_host).out
 
 
 def test_the_recorder_in_python_and_cpp():
