@@ -20,6 +20,9 @@ function(lockstep_test_program name)
   target_link_libraries(${name} PRIVATE lockstep::test_support GTest::gtest_main)
 endfunction()
 
+# A GPU has room for one test. So those take longest in all, and start first.
+set(gpu_properties RESOURCE_LOCK gpu COST 1000)
+
 # Adds the tests of a program that pass a filter, under a label. Further arguments are properties.
 function(lockstep_add_tests program filter label)
   gtest_discover_tests(${program} TEST_FILTER ${filter} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
@@ -43,13 +46,13 @@ lockstep_test_program(unit_tests
   launch/watchdog_test.cpp)
 lockstep_add_tests(unit_tests * unit)
 
-# Two real ranks under mpirun. A GPU has room for one pair.
+# Two real ranks under mpirun.
 lockstep_test_program(pair_tests
   launch/check_test.cpp launch/failure_test.cpp launch/gate_test.cpp launch/refusal_test.cpp
   launch/supervisor_test.cpp)
 add_dependencies(pair_tests lockstep buggy_lockstep)
 lockstep_add_tests(pair_tests -*/cuda:Gpu* pair)
-lockstep_add_tests(pair_tests */cuda:Gpu* gpu RESOURCE_LOCK gpu)
+lockstep_add_tests(pair_tests */cuda:Gpu* gpu ${gpu_properties})
 
 # The Python package, users' drafters, the probe in an engine, the examples and the installation.
 configure_file(python/discover.cmake.in python-tests.cmake @ONLY)
@@ -74,12 +77,12 @@ lockstep_library(gpu_pair SOURCES support/gpu_pair.cpp
                  USES lockstep::test_support lockstep::both_ranks)
 lockstep_test_program(gpu_tests checks/auditor_test.cpp kernels/cuda_selector_test.cpp)
 target_link_libraries(gpu_tests PRIVATE lockstep::gpu_pair)
-lockstep_add_tests(gpu_tests * gpu RESOURCE_LOCK gpu)
+lockstep_add_tests(gpu_tests * gpu ${gpu_properties})
 foreach(tool memcheck racecheck initcheck synccheck)
   add_test(NAME ComputeSanitizer.${tool}
            COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/sanitize ${tool} $<TARGET_FILE:gpu_tests>)
   set_tests_properties(ComputeSanitizer.${tool} PROPERTIES
-                       LABELS gpu RESOURCE_LOCK gpu SKIP_RETURN_CODE 77 TIMEOUT 900
+                       LABELS gpu ${gpu_properties} SKIP_RETURN_CODE 77 TIMEOUT 900
                        FAIL_REGULAR_EXPRESSION "Warning:")
 endforeach()
 
