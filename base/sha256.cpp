@@ -7,6 +7,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 
 namespace lockstep {
 namespace {
@@ -32,6 +33,12 @@ std::string Sha256::finish() {
   require_openssl(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr) == 1);
   start();
   return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+std::string sha256_of_file(const std::filesystem::path& path) {
+  Sha256 digest;
+  digest.add(MappedFile(path).bytes());
+  return digest.finish();
 }
 
 }  // namespace lockstep

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <string>
@@ -23,5 +24,8 @@ class Sha256 {
 
   std::unique_ptr<evp_md_ctx_st, void (*)(evp_md_ctx_st*)> context_;
 };
+
+/// Throws UsageError if it can't be read.
+std::string sha256_of_file(const std::filesystem::path& path);
 
 }  // namespace lockstep

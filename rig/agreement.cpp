@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/file.hpp"
 #include "base/hash.hpp"
 #include "base/sha256.hpp"
 #include "base/shared_library.hpp"
@@ -35,12 +34,6 @@ std::string fingerprint_text(std::uint64_t value) {
   return fmt::format("fingerprint {:016x}", value);
 }
 
-std::string digest_of_build() {
-  Sha256 digest;
-  digest.add(MappedFile(own_binary()).bytes());
-  return digest.finish();
-}
-
 enum class Among { pair, job };
 
 std::optional<Finding> find_disagreement(const Pair& pair, const Terms& terms, Among among) {
@@ -67,7 +60,7 @@ std::optional<Finding> find_disagreement(const Pair& pair, const Terms& terms, A
 Terms terms_of(const RunOptions& options, const Matrix& matrix) {
   const std::string recorded = matrix.recorded ? matrix.recorded->to_text() : "";
   return {
-      {"the build", "SHA-256 " + digest_of_build()},
+      {"the build", "SHA-256 " + sha256_of_file(own_binary())},
       {"--input", options.input.empty() ? "absent" : fingerprint_text(matrix.input_fingerprint)},
       {"--drafter", options.drafter.empty() ? "absent" : "SHA-256 " + matrix.drafter.sha256},
       {"--drafter-option", text_of(options.drafter_options)},

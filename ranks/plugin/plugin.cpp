@@ -94,12 +94,10 @@ Plugin::Plugin(const PluginRequest& request) {
     lockstep_promise promise{};
     describe(request, promise);
     require_sound_hooks(hooks_);
-    Sha256 digest;
-    digest.add(MappedFile(hooks_.file != nullptr ? hooks_.file : request.source).bytes());
     claims_ = {
         .name = hooks_.name != nullptr ? hooks_.name : fs::path(request.source).filename().string(),
         .source = request.source,
-        .sha256 = digest.finish(),
+        .sha256 = sha256_of_file(hooks_.file != nullptr ? hooks_.file : request.source),
         .versions = versions_in(hooks_.versions),
         .options = request.options,
         .promise = promise_from_c(promise),
