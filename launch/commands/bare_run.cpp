@@ -4,6 +4,7 @@
 
 #include "launch/failure.hpp"
 #include "launch/supervisor/result_files.hpp"
+#include "launch/supervisor/verdict_files.hpp"
 
 namespace lockstep {
 
@@ -19,19 +20,13 @@ ExitCode run_bare_command(const RunOptions& options, const BareCommand& command)
   }
 
   for (const std::string& note : result.notes) say(fmt::format("note: {}\n", note));
-  std::filesystem::path file;
-  try {
-    write_junit(options.junit, result);
-    if (options.out.empty() && result.cases.empty() && result.findings.empty() &&
-        !has_recordings(folder.path)) {
-      discard_run_folder(folder.path);
-    } else {
-      file = write_result(folder.path, result);
-    }
-  } catch (const Error& error) {
-    withdraw_verdict(result, error, options.junit);
-  }
-  print_ending(Console(Job{}), result, file);
+  const auto never_began = [&folder](const Result& ended) {
+    return ended.cases.empty() && ended.findings.empty() && !has_recordings(folder.path);
+  };
+  const StoredVerdict stored =
+      store_verdict(options, folder.path, result, {.never_began = never_began});
+  if (stored.discards_folder) discard_run_folder(folder.path);
+  print_ending(Console(Job{}), result, stored.file);
   return result.exit_code;
 }
 

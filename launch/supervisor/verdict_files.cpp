@@ -35,8 +35,7 @@ StoredVerdict store_verdict(const RunOptions& options, const std::filesystem::pa
     }
     write_junit(options.junit, result);
     if (folder.empty()) return {};
-    const bool never_began = result.verdict == Verdict::error && result.rounds_checked() == 0;
-    if (never_began && options.out.empty()) return {.discards_folder = true};
+    if (options.out.empty() && extras.never_began(result)) return {.discards_folder = true};
     if (options.events) extras.record_endings();
     return {.file = write_result(folder, result)};
   } catch (const Error& error) {

@@ -15,9 +15,13 @@ Result final_result(Result result, Ending ending, Phase phase);
 
 /// What a run has besides its result. Each is called only if its file is due.
 struct RunExtras {
-  std::function<void()> store_bundle;
-  std::function<std::string()> baseline;  ///< Empty for a run that records none.
-  std::function<void()> record_endings;
+  std::function<void()> store_bundle = [] {};
+  std::function<std::string()> baseline = [] { return ""; };  ///< Empty if it records none.
+  std::function<void()> record_endings = [] {};
+  /// Whether its folder holds nothing worth keeping.
+  std::function<bool(const Result&)> never_began = [](const Result& result) {
+    return result.verdict == Verdict::error && result.rounds_checked() == 0;
+  };
 };
 
 struct StoredVerdict {
