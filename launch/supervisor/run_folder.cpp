@@ -12,10 +12,12 @@
 #include <fstream>
 #include <vector>
 
+#include "base/escape.hpp"
 #include "base/events/event_buffer.hpp"
 #include "base/events/event_file.hpp"
 #include "base/file.hpp"
 #include "checks/timing/round_timer.hpp"
+#include "launch/console.hpp"
 #include "launch/supervisor/result_files.hpp"
 #include "rig/gate/baseline.hpp"
 #include "rig/report/result_json.hpp"
@@ -68,7 +70,7 @@ std::vector<fs::path> recordings_in(const fs::path& folder) {
   return files;
 }
 
-/// An earlier run's files all get the same number.
+/// An earlier run's files all get the same number. Without one they may be the user's, who is told.
 void set_earlier_run_aside(const fs::path& folder, std::span<const std::string_view> own_files) {
   const bool has_run = is_taken(folder / kResultName);
   if (has_run) require_own_result(folder / kResultName);
@@ -94,7 +96,12 @@ void set_earlier_run_aside(const fs::path& folder, std::span<const std::string_v
     fs::rename(file, aside("events") / file.filename());
   }
   for (const fs::path& name : names) {
-    if (is_taken(folder / name)) fs::rename(folder / name, aside(name));
+    if (!is_taken(folder / name)) continue;
+    fs::rename(folder / name, aside(name));
+    if (has_run) continue;
+    say(fmt::format("note: {} was in the way, and is now {}\n",
+                    escape_terminal((folder / name).string()),
+                    escape_terminal(aside(name).string())));
   }
 }
 

@@ -157,6 +157,14 @@ def test_replay_leaves_its_bundle_where_it_is():
     assert Path("run/bundle/bundle.json").exists()
 
 
+def test_a_users_summary_is_kept_and_the_user_told():
+    Path("summary.md").write_text("mine")
+    check = (NATIVE, "check", "--backend=host", "--workload=ties", "--vocab=200", "--out=.")
+    assert "./summary.md was in the way, and is now ./summary.1.md" in run(*check).out
+    assert "in the way" not in run(*check).out
+    assert Path("summary.1.md").read_text() == "mine"
+
+
 def test_a_check_leaves_the_users_own_folders_alone():
     for name in ("bundle", "rings", "trials"):
         Path(name).mkdir()
