@@ -33,16 +33,21 @@ ExitCode run_bare(std::span<char* const> arguments, const Invocation& invocation
   }
 }
 
-ExitCode refuse_job_size(const Job& job, const Invocation& invocation) {
-  const UsageError error(job.size % 2 == 0
-                             ? fmt::format("{} runs on two ranks, not {}; use mpirun -np 2",
-                                           invocation.command->name, job.size)
-                             : fmt::format("a pair is two ranks, so {} leaves one over; use mpirun "
-                                           "-np 2, or -np 2N for N pairs of check",
-                                           job.size));
-  if (job.rank == 0) return refuse(error, invocation.options);
+/// Every rank has come to the same refusal, and only rank 0 tells it.
+ExitCode await_refusal() {
   std::this_thread::sleep_for(Seconds(2));  // An earlier exit would cut rank 0's message off.
-  return error.code();
+  return ExitCode::bad_usage;
+}
+
+UsageError wrong_job_size(const Job& job, const Invocation& invocation) {
+  if (job.size % 2 == 0) {
+    return UsageError(fmt::format("{} runs on two ranks, not {}; use mpirun -np 2",
+                                  invocation.command->name, job.size));
+  }
+  return UsageError(
+      fmt::format("a pair is two ranks, so {} leaves one over; use mpirun -np 2, or -np 2N for N "
+                  "pairs of check",
+                  job.size));
 }
 
 ExitCode run(std::span<char* const> arguments, const Command& command) {
@@ -53,13 +58,16 @@ ExitCode run(std::span<char* const> arguments, const Command& command) {
     return ExitCode::passed;
   }
   if (!job) return run_bare(arguments, invocation);
-  if (invocation.command != nullptr && invocation.command->run != nullptr) {
-    throw UsageError(
-        fmt::format("{} is not one of the ranks; run it without mpirun", invocation.command->name));
-  }
   const CommandInfo* asked = invocation.command;
+  if (asked != nullptr && asked->run != nullptr) {
+    if (job->rank != 0) return await_refusal();
+    throw UsageError(fmt::format("{} is not one of the ranks; run it without mpirun", asked->name));
+  }
   const bool is_check = asked == nullptr || asked->run_on_rank == nullptr;
-  if (job->size % 2 != 0 || (job->size > 2 && !is_check)) return refuse_job_size(*job, invocation);
+  if (job->size % 2 != 0 || (job->size > 2 && !is_check)) {
+    if (job->rank != 0) return await_refusal();
+    return refuse(wrong_job_size(*job, invocation), invocation.options);
+  }
 
   tune_mpi(*job);
   RunOptions options = invocation.options;

@@ -47,6 +47,10 @@ TEST(Refusal, OfAnOddNumberOfRanks) {
   }
 }
 
+TEST(Refusal, OfACommandThatIsNotOneOfTheRanks) {
+  expect_refusal(run(mpirun() + Words{"-np", "2", kLockstep, "doctor"}), 2, "without mpirun");
+}
+
 TEST(Refusal, OfAGpuThatIsNotThere) {
   const Words on_gpu = check_command(Words{"--backend", "cuda"} + kSmall);
   expect_refusal(run(Words{"CUDA_VISIBLE_DEVICES="} + on_gpu), 3, "--backend cuda needs a GPU");
