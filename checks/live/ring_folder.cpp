@@ -55,6 +55,11 @@ void RingReader::finish() {
   for (auto& [name, judge] : judges_) judge.finish();
 }
 
+bool RingReader::has_finding() const {
+  return std::ranges::any_of(
+      judges_, [](const auto& named) { return !named.second.progress().findings.empty(); });
+}
+
 ProbeReport RingReader::report() const {
   ProbeReport report;
   for (const auto& [name, judge] : judges_) report.add(name, judge);

@@ -27,6 +27,7 @@ class RingReader {
   /// The engine has stopped.
   void finish();
 
+  [[nodiscard]] bool has_finding() const;
   [[nodiscard]] ProbeReport report() const;
 
   struct Ring {

@@ -73,16 +73,14 @@ class ExecRun {
     } catch (const UsageError& error) {
       if (!bad_rings_) bad_rings_ = error;
     }
-    if (has_bundle_) return;
+    if (has_bundle_ || !reader_.has_finding()) return;
     // The rounds around a finding are soon overwritten.
-    if (const ProbeReport report = reader_.report(); !report.findings.empty()) {
-      Result so_far;
-      take_probe_report(report, so_far);
-      bundle_rings(ring_files_in(rings_), folder_, so_far);
-      result_->replay = so_far.replay;
-      std::ranges::copy(so_far.notes, std::back_inserter(result_->notes));
-      has_bundle_ = true;
-    }
+    Result so_far;
+    take_probe_report(reader_.report(), so_far);
+    bundle_rings(ring_files_in(rings_), folder_, so_far);
+    result_->replay = so_far.replay;
+    std::ranges::copy(so_far.notes, std::back_inserter(result_->notes));
+    has_bundle_ = true;
   }
 
   void conclude(const Ending& ending) {
