@@ -137,6 +137,16 @@ Result merge_results(PairResults by_pair, std::span<const std::string> hosts, Sh
   return job;
 }
 
+Result part_of_pair(Result job, int pair) {
+  const auto is_anothers = [pair](const auto& one) { return one.pair.value_or(pair) != pair; };
+  if (!job.findings.empty() && is_anothers(job.findings.front())) job.replay.clear();
+  std::erase_if(job.cases, is_anothers);
+  std::erase_if(job.findings, is_anothers);
+  job.verdict = job.pairs.at(pair).verdict;
+  if (job.verdict == Verdict::error && job.error.empty()) job.error = "the pair was cut short";
+  return job;
+}
+
 std::string merge_baselines(std::span<const std::string> by_pair, const Result& merged) {
   std::vector<Baseline> parts(by_pair.size());
   for (std::size_t pair = 0; pair < parts.size(); ++pair) {

@@ -45,21 +45,37 @@ std::optional<Result> result_in(const std::filesystem::path& run) {
   }
 }
 
-int pair_shown(const Result& result) {
-  return result.findings.empty() ? 0 : result.findings.front().pair.value_or(0);
-}
-
 bool has_several_pairs(const std::optional<Result>& result) {
   return result && result->pairs.size() > 1;
 }
 
-std::filesystem::path folder_shown(const std::filesystem::path& run,
-                                   const std::optional<Result>& result) {
-  if (!has_several_pairs(result)) return run;
-  const auto folder =
-      pair_folder_in(run, pair_shown(*result), static_cast<int>(result->pairs.size()));
+/// A pair's own folder has no result, and takes its part of the job's.
+RunSubject subject_in_pairs_folder(const std::filesystem::path& folder) {
   std::error_code ignored;
-  return std::filesystem::is_directory(folder, ignored) ? folder : run;
+  const std::filesystem::path whole = std::filesystem::canonical(folder, ignored);
+  if (whole.parent_path().filename() != kPairsFolderName) return {.folder = folder};
+  const std::filesystem::path run = whole.parent_path().parent_path();
+  try {
+    const std::optional<Result> job = result_in(run);
+    const int pairs = job ? static_cast<int>(job->pairs.size()) : 0;
+    for (int pair = 0; job && pair < pairs; ++pair) {
+      if (pair_folder_in(run, pair, pairs) == whole)
+        return {part_of_pair(*job, pair), folder, pair};
+    }
+  } catch (const UsageError&) {
+    return {.folder = folder};  // The events can be read without.
+  }
+  return {.folder = folder};
+}
+
+RunSubject subject_in(const std::filesystem::path& run) {
+  std::optional<Result> result = result_in(run);
+  if (!result) return subject_in_pairs_folder(run);
+  if (!has_several_pairs(result)) return {std::move(result), run};
+  const int pair = result->findings.empty() ? 0 : result->findings.front().pair.value_or(0);
+  const auto folder = pair_folder_in(run, pair, static_cast<int>(result->pairs.size()));
+  std::error_code ignored;
+  return {std::move(result), std::filesystem::is_directory(folder, ignored) ? folder : run, pair};
 }
 
 std::string describe_verdict(const Result& result) {
@@ -78,8 +94,7 @@ std::string describe_verdict(const Result& result) {
 
 RunReport::RunReport(const std::filesystem::path& run, const std::string& run_id,
                      const std::string& request)
-    : result(result_in(run)),
-      folder(folder_shown(run, result)),
+    : RunSubject(subject_in(run)),
       timeline(folder, run_id),
       rounds(join_rounds(folder)),
       throughput(measure_throughput(timeline)) {
@@ -97,7 +112,7 @@ RunReport::RunReport(const std::filesystem::path& run, const std::string& run_id
   if (has_several_pairs(result)) {
     account.push_back(
         fmt::format("The events are those of {}; each of the {} pairs has its own in {}/.",
-                    describe_pair(pair_shown(*result)), result->pairs.size(), kPairsFolderName));
+                    describe_pair(pair), result->pairs.size(), kPairsFolderName));
   }
   kernels = describe_kernels(timeline);
   hops = hop_table(timeline);

@@ -11,17 +11,22 @@
 
 namespace lockstep::timeline {
 
+/// What a report is of.
+struct RunSubject {
+  std::optional<Result> result;
+  std::filesystem::path folder;  ///< Of the events and timings.
+  /// Whose they are, among several: the one that was named, or the first finding's, or else 0.
+  int pair = 0;
+};
+
 /// All that is known of a run's folder. Its parts point at each other, so it stays where it is.
-struct RunReport {
+struct RunReport : RunSubject {
   /// Throws UsageError for a bad file, or a folder that has nothing to report.
   RunReport(const std::filesystem::path& run, const std::string& run_id,
             const std::string& request);
   RunReport(const RunReport&) = delete;
   RunReport& operator=(const RunReport&) = delete;
 
-  std::optional<Result> result;
-  /// Of the events and timings: among several pairs, the first finding's, or else pair 0's.
-  std::filesystem::path folder;
   Timeline timeline;
   RoundJoin rounds;
   Throughput throughput;
