@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import MPIRUN, NATIVE, events_in, run
+from support import MPIRUN, NATIVE, compile_c, events_in, run
 from two_hosts import two_hosts
 
 ON_ONE_HOST = tuple(word for word in MPIRUN if word not in ("-np", "2"))
@@ -33,7 +33,11 @@ def of_pairs(field):
 
 
 @pytest.fixture
-def hosts():
+def hosts(monkeypatch):
+    # As on a machine that is set up to keep every job to itself.
+    monkeypatch.setenv("OMPI_MCA_plm", "isolated")
+    monkeypatch.setenv("OMPI_MCA_oob_tcp_if_include", "lo")
+    monkeypatch.setenv("OMPI_MCA_btl_tcp_if_include", "lo")
     with two_hosts() as made:
         yield made
 
@@ -83,6 +87,13 @@ def test_every_pair_that_fails_has_a_bundle():
         assert "round 3" in again.out
         assert json.loads(Path("again/result.json").read_bytes())["seed"] == seed
 
+    second = run(NATIVE, "report", "run/pairs/1").out
+    assert "ties-b3-d4/seed=1, round 3" in second
+    assert "<- the first finding" in second
+    page = Path("run/pairs/1/report.html").read_text()
+    assert "seed=1" in page
+    assert "seed=0" not in page
+
 
 def test_a_soak_gives_each_pair_a_seed():
     two_pairs("--workload=ties", "--duration=0.2", "--seed=7", "--drain-every=8")
@@ -102,6 +113,9 @@ def test_a_failure_names_its_pair_and_replays_as_a_plain_pair():
     assert Path("run/bundle/rank1/round_15.safetensors").exists()
     assert "round 15" in run(NATIVE, "replay", "run/bundle", "--out=again", expect=1).out
     assert "events are those of pair 1" in run(NATIVE, "report", "run").out
+    passing = run(NATIVE, "report", "run/pairs/0").out
+    assert "events are those of pair 0" in passing
+    assert "checked in 2 cases" in passing
 
 
 @pytest.mark.parametrize("fault", ["rank-hang", "rank-exit"])
@@ -109,6 +123,18 @@ def test_a_pair_that_stops_fails_the_job_and_the_one_that_waits_is_not_blamed(fa
     two_pairs(CASES, f"--inject={fault}:round=15", "--timeout=2", expect=1)
     (found,) = result()["findings"]
     assert (found["check"], found["pair"], found["rank"]) == ("deadline", 1, 1)
+
+
+def test_no_rank_ends_mpi_while_another_pair_can_still_fail():
+    """mpirun can hang or crash if it has to end a rank that is inside MPI_Finalize."""
+    spy = compile_c(
+        "#include <stdio.h>\nint PMPI_Finalize(void);\n"
+        'int MPI_Finalize(void) { dprintf(1, "finalizing\\n"); return PMPI_Finalize(); }\n',
+        *("-shared", "-fPIC"),
+    ).rename("../spy.so")  # LD_PRELOAD can't have a space.
+    job = (*ON_ONE_HOST, "-np", 4, "-x", f"LD_PRELOAD={spy.resolve()}", *CHECK, CASES)
+    assert run(*job).out.count("finalizing") == 4
+    assert "finalizing" not in run(*job, "--inject=rank-hang:round=15", "--timeout=2", expect=1).out
 
 
 def test_a_pair_that_never_comes_is_no_pass():

@@ -40,12 +40,14 @@ class TwoHosts:
         self.agent.chmod(0o755)
 
     def mpirun(self, each, *options):
-        """With this many ranks on each host."""
+        """With this many ranks on each host, also where the machine's defaults are for one host."""
         return (
             *("ip", "netns", "exec", self.near, "unshare", "--uts"),
             *("sh", "-c", 'hostname near && exec "$@"', "sh"),
             *("mpirun", "--allow-run-as-root", "--quiet", "--bind-to", "none"),
-            *("--mca", "plm_rsh_agent", self.agent, "--mca", "mpi_yield_when_idle", "1"),
+            *("--mca", "plm", "rsh", "--mca", "plm_rsh_agent", self.agent),
+            *("--mca", "oob_tcp_if_include", "wire", "--mca", "btl_tcp_if_include", "wire"),
+            *("-x", "NCCL_SOCKET_IFNAME=wire", "--mca", "mpi_yield_when_idle", "1"),
             *("--mca", "pml", "ob1", "--mca", "btl", "self,vader,tcp"),
             *("--host", ",".join(f"{address}:{each}" for address in ADDRESSES), *options),
         )
