@@ -174,7 +174,7 @@ def test_two_pairs_on_one_gpu_are_refused(monkeypatch):
 
 @pytest.mark.gpu
 def test_a_pair_across_two_hosts_takes_nccl(hosts):
-    run(*hosts.mpirun(1), *CHECK, "--workload=ties", "--backend=cuda")
+    run(*hosts.mpirun(1), *CHECK, "--workload=ties", "--backend=cuda", "--prepare-timeout=60")
     assert result()["links"] == ["nccl"]
 
 
