@@ -55,6 +55,7 @@ class Lead {
     bool is_taken = false;
     bool is_lost = false;
     bool has_cleaned_up = false;
+    bool owes_status = false;
     Clock::time_point last_heard = Clock::now();
   };
 
@@ -95,6 +96,7 @@ class Lead {
     if (message[0] == wire::kCleanedUp) seat.has_cleaned_up = true;
     if (message[0] != wire::kRankStatus) return;
     news.status = RankStatus::from_text(content);
+    seat.owes_status = false;
     seat.line.send(std::string(1, wire::kHeard));
   }
 
@@ -145,6 +147,11 @@ class Lead {
                             news_[rank].host)
               : "was killed";
     }
+    const bool has_death = std::ranges::count(ranks, State::died, &RankStatus::state) > 0;
+    if (has_death && !std::exchange(has_caught_up_, true)) {
+      catch_up();
+      return std::nullopt;
+    }
     const auto is_ready = [](const RankStatus& status) {
       return status.state == State::running && status.is_ready;
     };
@@ -153,12 +160,23 @@ class Lead {
     return judge_job(std::move(ranks), {options_->timeout, options_->prepare_timeout});
   }
 
+  /// What the others said last can be from long before a death, as rounds go.
+  void catch_up() {
+    for (Seat& seat : seats_) seat.owes_status = true;
+    await_all([](const Seat& seat) { return !seat.owes_status; }, Seconds(0.3));
+  }
+
   void await_clean_up(Seconds limit) {
-    const auto is_done = [](const Seat& seat) {
-      return seat.has_cleaned_up || seat.is_lost || !seat.line.is_open();
+    await_all([](const Seat& seat) { return seat.has_cleaned_up; }, limit);
+  }
+
+  /// Those that are gone are not waited for.
+  void await_all(bool (*is_done)(const Seat&), Seconds limit) {
+    const auto is_awaited = [is_done](const Seat& seat) {
+      return !is_done(seat) && !seat.is_lost && seat.line.is_open();
     };
     for (const auto start = Clock::now();
-         !std::ranges::all_of(seats_, is_done) && since(start) < limit;)
+         std::ranges::any_of(seats_, is_awaited) && since(start) < limit;)
       listen();
   }
 
@@ -169,6 +187,7 @@ class Lead {
   std::vector<RankNews> news_;
   std::optional<Clock::time_point> mpi_came_up_;
   bool has_released_ = false;
+  bool has_caught_up_ = false;
 };
 
 }  // namespace
