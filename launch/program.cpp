@@ -33,10 +33,10 @@ ExitCode run_bare(std::span<char* const> arguments, const Invocation& invocation
   }
 }
 
-/// Every rank has come to the same refusal, and only rank 0 tells it.
-ExitCode await_refusal() {
-  std::this_thread::sleep_for(Seconds(2));  // An earlier exit would cut rank 0's message off.
-  return ExitCode::bad_usage;
+/// If every rank has come to the same refusal, `mpirun` ends the job once rank 0 has told it. So a
+/// rank that outlives this pause was started with another command than rank 0, and must speak.
+void let_first_rank_refuse(const Job& job) {
+  if (job.rank != 0) std::this_thread::sleep_for(Seconds(3));
 }
 
 UsageError wrong_job_size(const Job& job, const Invocation& invocation) {
@@ -60,13 +60,14 @@ ExitCode run(std::span<char* const> arguments, const Command& command) {
   if (!job) return run_bare(arguments, invocation);
   const CommandInfo* asked = invocation.command;
   if (asked != nullptr && asked->run != nullptr) {
-    if (job->rank != 0) return await_refusal();
+    let_first_rank_refuse(*job);
     throw UsageError(fmt::format("{} is not one of the ranks; run it without mpirun", asked->name));
   }
   const bool is_check = asked == nullptr || asked->run_on_rank == nullptr;
   if (job->size % 2 != 0 || (job->size > 2 && !is_check)) {
-    if (job->rank != 0) return await_refusal();
-    return refuse(wrong_job_size(*job, invocation), invocation.options);
+    let_first_rank_refuse(*job);
+    return refuse(wrong_job_size(*job, invocation),
+                  job->rank == 0 ? invocation.options : RunOptions{});
   }
 
   tune_mpi(*job);

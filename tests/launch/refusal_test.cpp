@@ -49,6 +49,8 @@ TEST(Refusal, OfAnOddNumberOfRanks) {
 
 TEST(Refusal, OfACommandThatIsNotOneOfTheRanks) {
   expect_refusal(run(mpirun() + Words{"-np", "2", kLockstep, "doctor"}), 2, "without mpirun");
+  const Words only_second{"-np", "1", "sleep", "60", ":", "-np", "1", kLockstep, "doctor"};
+  expect_refusal(run(mpirun() + only_second), 2, "without mpirun");
 }
 
 TEST(Refusal, OfAGpuThatIsNotThere) {
