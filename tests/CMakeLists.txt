@@ -39,7 +39,7 @@ lockstep_test_program(unit_tests
   kernels/jitter_test.cpp
   ranks/trace_test.cpp ranks/word_stream_test.cpp
   rig/baseline_test.cpp rig/input_file_test.cpp rig/junit_test.cpp rig/matrix_test.cpp
-  rig/measurement_test.cpp
+  rig/measurement_test.cpp rig/merge_test.cpp
   rig/placement_test.cpp rig/result_test.cpp rig/speed_change_test.cpp rig/supported_test.cpp
   launch/job_watchdog_test.cpp
   launch/command_line_test.cpp launch/config_file_test.cpp launch/install_test.cpp

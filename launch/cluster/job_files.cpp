@@ -39,8 +39,10 @@ void store_bundles(const RunOptions& options, const fs::path& folder, std::vecto
       write_check_bundle(bundle, share.options_from(options), failed);
       return true;
     };
-    if (const auto failure = leave_bundle(is_first ? folder : own, is_first ? job : failed, write))
+    if (const auto failure = leave_bundle(is_first ? folder : own, failed, write))
       print_error(*failure);
+    job.pairs[pair].replay = failed.replay;
+    if (is_first) job.replay = failed.replay;
   }
 }
 

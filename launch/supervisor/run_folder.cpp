@@ -125,7 +125,11 @@ RunFolder open_run_folder(const fs::path& out, std::span<const std::string_view>
     throw UsageError(fmt::format("cannot use the folder {}: {}; choose another with --out",
                                  folder.string(), error.code().message()));
   }
-  write_result(folder, Result{});
+  try {
+    write_result(folder, Result{});
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}; choose another folder with --out", error.what()));
+  }
   return {folder, run_id, std::move(lock)};
 }
 

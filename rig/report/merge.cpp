@@ -17,6 +17,10 @@ void add_if_new(std::vector<Item>& items, const Item& item) {
   if (std::ranges::count(items, item) == 0) items.push_back(item);
 }
 
+constexpr std::string_view kLabelOpening = "pair ";
+
+std::string label_of(std::size_t pair) { return fmt::format("{}{}: ", kLabelOpening, pair); }
+
 /// What all pairs say is said once, and the rest with its pair.
 std::vector<std::string> merge_sentences(PairResults by_pair,
                                          std::vector<std::string> Result::*list) {
@@ -26,10 +30,16 @@ std::vector<std::string> merge_sentences(PairResults by_pair,
       const bool all_say_it = std::ranges::all_of(by_pair, [&](const Result& other) {
         return std::ranges::count(other.*list, sentence) > 0;
       });
-      add_if_new(merged, all_say_it ? sentence : fmt::format("pair {}: {}", pair, sentence));
+      add_if_new(merged, all_say_it ? sentence : label_of(pair) + sentence);
     }
   }
   return merged;
+}
+
+void keep_sentences_of(int pair, std::vector<std::string>& sentences) {
+  std::erase_if(sentences, [own = label_of(pair)](const std::string& sentence) {
+    return sentence.starts_with(kLabelOpening) && !sentence.starts_with(own);
+  });
 }
 
 void merge_setting(PairResults by_pair, Result& job) {
@@ -98,7 +108,7 @@ void merge_checks(PairResults by_pair, Result& job) {
     for (const auto& [check, reason] : by_pair[pair].checks_skipped) {
       job.mark_skipped(check, reason);
       if (by_pair[pair].verdict == Verdict::pass && !job.why_skipped(check))
-        job.not_checked.push_back(fmt::format("pair {}: {} ({})", pair, name_of(check), reason));
+        job.not_checked.push_back(fmt::format("{}{} ({})", label_of(pair), name_of(check), reason));
     }
   }
 }
@@ -138,12 +148,25 @@ Result merge_results(PairResults by_pair, std::span<const std::string> hosts, Sh
 }
 
 Result part_of_pair(Result job, int pair) {
-  const auto is_anothers = [pair](const auto& one) { return one.pair.value_or(pair) != pair; };
-  if (!job.findings.empty() && is_anothers(job.findings.front())) job.replay.clear();
-  std::erase_if(job.cases, is_anothers);
-  std::erase_if(job.findings, is_anothers);
-  job.verdict = job.pairs.at(pair).verdict;
+  const PairResult own = job.pairs.at(pair);
+  job.verdict = own.verdict;
   if (job.verdict == Verdict::error && job.error.empty()) job.error = "the pair was cut short";
+  job.seed = own.seed;
+  job.links = own.links;
+  job.mps = own.mps;
+  const auto first_rank = std::size_t{2} * pair;
+  if (job.gpus.size() == 2 * job.pairs.size())
+    job.gpus = {job.gpus[first_rank], job.gpus[first_rank + 1]};
+
+  const auto is_anothers = [pair](const auto& one) { return one.pair.value_or(pair) != pair; };
+  if (job.findings.empty() || is_anothers(job.findings.front())) job.replay = own.replay;
+  std::erase_if(job.cases, is_anothers);
+  // A disagreement within the job fails every pair, and is listed under one.
+  std::erase_if(job.findings, [&](const Finding& finding) {
+    return is_anothers(finding) && (finding.check != Check::inputs || own.verdict != Verdict::fail);
+  });
+  keep_sentences_of(pair, job.notes);
+  keep_sentences_of(pair, job.not_checked);
   return job;
 }
 

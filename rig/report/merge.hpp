@@ -18,7 +18,7 @@ inline constexpr std::string_view kSeedMark = "/seed=";
 Result merge_results(std::span<const Result> by_pair, std::span<const std::string> hosts,
                      Sharing sharing);
 
-/// What a job's result has of one pair: its verdict, cases and findings, in the job's setting.
+/// What a job's result has of one pair: its verdict, setting, cases, findings and notes.
 Result part_of_pair(Result job, int pair);
 
 /// One baseline from the texts of pairs that shared the cases, in the order of the job's result.

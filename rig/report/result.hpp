@@ -49,6 +49,7 @@ struct PairResult {
   std::vector<std::string> links;
   bool mps = false;
   std::int64_t rounds_checked = 0;
+  std::string replay;  ///< The command that replays its first finding.
 };
 
 struct SkippedCheck {

@@ -40,6 +40,7 @@ Json write_pairs(const std::vector<PairResult>& pairs) {
                     {"links", pair.links},
                     {"mps", pair.mps},
                     {"rounds_checked", pair.rounds_checked}});
+    if (!pair.replay.empty()) list.back()["replay"] = pair.replay;
   }
   return list;
 }
@@ -50,7 +51,8 @@ PairResult read_pair(const Json& json) {
           .seed = json.at("seed"),
           .links = json.at("links"),
           .mps = json.at("mps"),
-          .rounds_checked = json.at("rounds_checked")};
+          .rounds_checked = json.at("rounds_checked"),
+          .replay = json.value("replay", "")};
 }
 
 CaseResult read_case(const Json& json) {

@@ -49,21 +49,27 @@ bool has_several_pairs(const std::optional<Result>& result) {
   return result && result->pairs.size() > 1;
 }
 
+/// The job's folder, if this one is named like that of one of its pairs.
+std::optional<std::filesystem::path> job_around(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  const std::filesystem::path above = std::filesystem::canonical(folder, ignored).parent_path();
+  return above.filename() == kPairsFolderName ? std::optional(above.parent_path()) : std::nullopt;
+}
+
 /// A pair's own folder has no result, and takes its part of the job's.
 RunSubject subject_in_pairs_folder(const std::filesystem::path& folder) {
-  std::error_code ignored;
-  const std::filesystem::path whole = std::filesystem::canonical(folder, ignored);
-  if (whole.parent_path().filename() != kPairsFolderName) return {.folder = folder};
-  const std::filesystem::path run = whole.parent_path().parent_path();
+  const auto run = job_around(folder);
+  if (!run) return {.folder = folder};
   try {
-    const std::optional<Result> job = result_in(run);
+    const std::optional<Result> job = result_in(*run);
     const int pairs = job ? static_cast<int>(job->pairs.size()) : 0;
     for (int pair = 0; job && pair < pairs; ++pair) {
-      if (pair_folder_in(run, pair, pairs) == whole)
+      if (std::error_code ignored;
+          std::filesystem::equivalent(pair_folder_in(*run, pair, pairs), folder, ignored))
         return {part_of_pair(*job, pair), folder, pair};
     }
-  } catch (const UsageError&) {
-    return {.folder = folder};  // The events can be read without.
+  } catch (const UsageError& error) {
+    return {.folder = folder, .why_no_result = error.what()};  // The events can be read without.
   }
   return {.folder = folder};
 }
@@ -109,7 +115,8 @@ RunReport::RunReport(const std::filesystem::path& run, const std::string& run_id
     first->case_name = first->case_name.substr(0, first->case_name.find(kSeedMark));
   focus = choose_focus(timeline, throughput, first ? &*first : nullptr, request);
   account = timeline.account();
-  if (has_several_pairs(result)) {
+  if (!why_no_result.empty()) account.push_back("The job's result is left out: " + why_no_result);
+  if (has_several_pairs(result) && timeline.intake.files > 0) {
     account.push_back(
         fmt::format("The events are those of {}; each of the {} pairs has its own in {}/.",
                     describe_pair(pair), result->pairs.size(), kPairsFolderName));
@@ -130,13 +137,18 @@ RunReport::RunReport(const std::filesystem::path& run, const std::string& run_id
 }
 
 std::vector<std::filesystem::path> report_inputs_in(const std::filesystem::path& run) {
-  std::vector<std::filesystem::path> files = event_files_in(run);
-  files.insert(files.end(), {run / kResultName, rounds_file_in(run, 0), rounds_file_in(run, 1)});
+  std::vector<std::filesystem::path> files;
+  const auto add_those_in = [&files](const std::filesystem::path& folder) {
+    for (const auto& file : event_files_in(folder)) files.push_back(file);
+    files.insert(files.end(),
+                 {folder / kResultName, rounds_file_in(folder, 0), rounds_file_in(folder, 1)});
+  };
+  const std::filesystem::path job = job_around(run).value_or(run);
+  add_those_in(job);
   std::error_code ignored;
-  for (const auto& pair : std::filesystem::directory_iterator(run / kPairsFolderName, ignored)) {
-    for (const auto& file : event_files_in(pair)) files.push_back(file);
-    files.insert(files.end(), {rounds_file_in(pair, 0), rounds_file_in(pair, 1)});
-  }
+  for (const auto& pair : std::filesystem::directory_iterator(job / kPairsFolderName, ignored))
+    add_those_in(pair);
+  if (job != run) add_those_in(run);  // The folder above may not be readable.
   return files;
 }
 

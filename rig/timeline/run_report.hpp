@@ -17,6 +17,7 @@ struct RunSubject {
   std::filesystem::path folder;  ///< Of the events and timings.
   /// Whose they are, among several: the one that was named, or the first finding's, or else 0.
   int pair = 0;
+  std::string why_no_result;  ///< For a pair's folder, if the job's result can't be read.
 };
 
 /// All that is known of a run's folder. Its parts point at each other, so it stays where it is.
@@ -43,7 +44,8 @@ struct RunReport : RunSubject {
   std::string verdict_detail;
 };
 
-/// The files of the folder that a report is made from, whether or not they are there.
+/// The files that a report of the folder, or of its job, is made from, whether or not they are
+/// there.
 std::vector<std::filesystem::path> report_inputs_in(const std::filesystem::path& run);
 
 }  // namespace lockstep::timeline

@@ -1,6 +1,5 @@
 #include "launch/cluster/job_watchdog.hpp"
 
-#include "rig/report/merge.hpp"
 #include "tests/support/expect.hpp"
 
 namespace lockstep::test {
@@ -52,17 +51,15 @@ TEST(JobWatchdog, NamesThePairOfAnErrorUnlessAllMetIt) {
                "pair 1 (MPI ranks 2 and 3): bad");
 }
 
-TEST(JobResult, IsNoPassWhileAnyPairHasNone) {
-  Result passed{.cases = {{.name = "only", .rounds_checked = 1, .verdict = Verdict::pass}}};
-  const Result unconcluded = passed;
-  passed.conclude();
-  const auto verdict_with = [&passed](const Result& other) {
-    return merge_results(std::vector{passed, other}, std::vector<std::string>(4), Sharing::seeds)
-        .verdict;
+TEST(JobWatchdog, NamesNoPairForAnErrorOfTheFirstRankBeforeMpi) {
+  RankStatus failed{.state = State::failed, .idle = Seconds(2), .detail = "bad"};
+  const auto message = [&failed] {
+    return std::string(
+        judge_all({failed, at_work(0), at_work(0), at_work(0)}).value().error.value().what());
   };
-  EXPECT_EQ(verdict_with(passed), Verdict::pass);
-  EXPECT_EQ(verdict_with(unconcluded), Verdict::error);
-  EXPECT_EQ(verdict_with({}), Verdict::error);
+  EXPECT_EQ(message(), "bad");
+  failed.is_ready = true;
+  EXPECT_EQ(message(), "pair 0 (MPI ranks 0 and 1): bad");
 }
 
 }  // namespace

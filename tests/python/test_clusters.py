@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import time
 from pathlib import Path
@@ -92,7 +93,20 @@ def test_every_pair_that_fails_has_a_bundle():
     assert "<- the first finding" in second
     page = Path("run/pairs/1/report.html").read_text()
     assert "seed=1" in page
-    assert "seed=0" not in page
+    assert not re.search("seed.0", page)
+    assert "run/pairs/1/bundle" in page
+    assert "run/pairs/1/bundle" in of_pairs("replay")[1]
+
+
+def test_the_report_of_a_pair_keeps_the_jobs_files_and_needs_none_of_them():
+    two_pairs(CASES)
+    for file in (Path("run/result.json"), next(Path("run/pairs/0").glob("events_*"))):
+        before = file.read_bytes()
+        refusal = run(NATIVE, "report", "run/pairs/1", f"--csv={file}", expect=2)
+        assert refusal.message.startswith("--csv would overwrite")
+        assert file.read_bytes() == before
+    Path("run/result.json").write_text("{")
+    assert "The job's result is left out" in run(NATIVE, "report", "run/pairs/1").out
 
 
 def test_a_soak_gives_each_pair_a_seed():
@@ -123,6 +137,8 @@ def test_a_pair_that_stops_fails_the_job_and_the_one_that_waits_is_not_blamed(fa
     two_pairs(CASES, f"--inject={fault}:round=15", "--timeout=2", expect=1)
     (found,) = result()["findings"]
     assert (found["check"], found["pair"], found["rank"]) == ("deadline", 1, 1)
+    assert found["case"] == NAMES[1]
+    assert "link test" not in found["message"]
 
 
 def test_no_rank_ends_mpi_while_another_pair_can_still_fail():
