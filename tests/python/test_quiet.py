@@ -62,9 +62,9 @@ def test_without_cupti_the_run_says_so_and_goes_on():
     static lockstep_error prepare(lockstep_context* c, lockstep_shape s) {
       c->watch(c, &(lockstep_tensor){"flag", LOCKSTEP_ZERO, LOCKSTEP_I32}); return NULL; }
     LOCKSTEP_DESCRIBE(it) {
-      void* handle;
-      int (*subscribe)(void**, void (*)(void), void*) =
-          dlsym(dlopen(it->option(it, "cupti"), RTLD_NOW), "cuptiSubscribe");
+      void *handle, *cupti = dlopen(it->option(it, "cupti"), RTLD_NOW);
+      if (cupti == NULL) return dlerror();
+      int (*subscribe)(void**, void (*)(void), void*) = dlsym(cupti, "cuptiSubscribe");
       *it->drafter = (lockstep_drafter){
           .backends = LOCKSTEP_CUDA, .prepare = prepare, .enqueue = nothing};
       return subscribe(&handle, hear, NULL) == 0 ? NULL : "no CUPTI"; }"""
