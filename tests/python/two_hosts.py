@@ -6,6 +6,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import time
 import uuid
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class TwoHosts:
             run("ip", "-n", space, "address", "add", f"{address}/24", "dev", "wire")
             for device in ("lo", "wire"):
                 run("ip", "-n", space, "link", "set", device, "up")
+        self.await_carrier()
         here = shlex.quote(str(Path.cwd()))
         start = f'hostname far && mount -t tmpfs none {here} && cd {here} && eval "$*"'
         # It stands in for ssh, and so must lie where no space is in its path.
@@ -38,6 +40,14 @@ class TwoHosts:
             f'sh -c {shlex.quote(start)} sh "$@"\n'
         )
         self.agent.chmod(0o755)
+
+    def await_carrier(self):
+        """Linux takes up to a second to call a link running, and NCCL passes over any other."""
+        limit = time.monotonic() + 10
+        for space in (self.near, self.far):
+            while "state UP" not in run("ip", "-n", space, "link", "show", "wire").out:
+                assert time.monotonic() < limit
+                time.sleep(0.05)
 
     def mpirun(self, each, *options):
         """With this many ranks on each host, also where the machine's defaults are for one host."""
@@ -49,7 +59,8 @@ class TwoHosts:
             *("--mca", "oob_tcp_if_include", "wire", "--mca", "btl_tcp_if_include", "wire"),
             *("-x", "NCCL_SOCKET_IFNAME=wire", "--mca", "mpi_yield_when_idle", "1"),
             *("--mca", "pml", "ob1", "--mca", "btl", "self,vader,tcp"),
-            *("--host", ",".join(f"{address}:{each}" for address in ADDRESSES), *options),
+            # Given an address, Ubuntu 24.04's Open MPI does not see that far ranks share a host.
+            *("--host", f"near:{each},far:{each}", *options),
         )
 
     def cut(self):
