@@ -147,8 +147,9 @@ class Lead {
                             news_[rank].host)
               : "was killed";
     }
-    const bool has_death = std::ranges::count(ranks, State::died, &RankStatus::state) > 0;
-    if (has_death && !std::exchange(has_caught_up_, true)) {
+    if (const auto deaths = std::ranges::count(ranks, State::died, &RankStatus::state);
+        deaths > deaths_known_) {
+      deaths_known_ = deaths;
       catch_up();
       return std::nullopt;
     }
@@ -187,7 +188,7 @@ class Lead {
   std::vector<RankNews> news_;
   std::optional<Clock::time_point> mpi_came_up_;
   bool has_released_ = false;
-  bool has_caught_up_ = false;
+  std::ptrdiff_t deaths_known_ = 0;
 };
 
 }  // namespace
