@@ -56,9 +56,7 @@ std::optional<JobEnding> judge_job(std::vector<RankStatus> ranks, const TimeLimi
         job.by_pair.emplace_back(judge_pair({ranks[first], ranks[first + 1]}, limits));
     has_deadline = has_deadline || (ending && ending->deadline);
     if (!ending || !ending->error || job.error) continue;
-    // Before MPI, the first rank works for the whole job, as in opening its folder.
-    const bool is_of_job = pair == 0 && ranks[0].state == State::failed && !ranks[0].is_ready;
-    const bool is_plain = ranks.size() == 2 || all_fail_alike || is_of_job;
+    const bool is_plain = ranks.size() == 2 || all_fail_alike;
     job.error = Error(ending->error->code(),
                       (is_plain ? "" : describe_pair(pair) + ": ") + ending->error->what());
   }

@@ -51,16 +51,5 @@ TEST(JobWatchdog, NamesThePairOfAnErrorUnlessAllMetIt) {
                "pair 1 (MPI ranks 2 and 3): bad");
 }
 
-TEST(JobWatchdog, NamesNoPairForAnErrorOfTheFirstRankBeforeMpi) {
-  RankStatus failed{.state = State::failed, .idle = Seconds(2), .detail = "bad"};
-  const auto message = [&failed] {
-    return std::string(
-        judge_all({failed, at_work(0), at_work(0), at_work(0)}).value().error.value().what());
-  };
-  EXPECT_EQ(message(), "bad");
-  failed.is_ready = true;
-  EXPECT_EQ(message(), "pair 0 (MPI ranks 0 and 1): bad");
-}
-
 }  // namespace
 }  // namespace lockstep::test
