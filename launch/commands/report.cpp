@@ -7,6 +7,7 @@
 #include "base/escape.hpp"
 #include "base/file.hpp"
 #include "launch/console.hpp"
+#include "rig/report/result_json.hpp"
 #include "rig/timeline/page.hpp"
 #include "rig/timeline/terminal.hpp"
 #include "rig/timeline/trace_file.hpp"
@@ -23,17 +24,34 @@ void refuse_users_file(const fs::path& path, std::string_view opening) {
   throw UsageError(fmt::format("{} is not Lockstep's; move it away", path.string()));
 }
 
-void refuse_csv_among(const fs::path& csv, const std::vector<fs::path>& files) {
+/// Whether a result lies beside it, or as far above it as a run's folder is deep.
+bool is_in_a_run(fs::path path) {
+  constexpr int kDeepest = 5;  // pairs/K/bundle/rankN/FILE
+  std::error_code ignored;
+  for (int depth = 0; depth < kDeepest; ++depth) {
+    path = path.parent_path();
+    if (fs::exists(path / kResultName, ignored)) return true;
+  }
+  return false;
+}
+
+/// In a run's folder it may replace only an earlier table of its own kind.
+void check_csv(const fs::path& csv, const std::vector<fs::path>& in_use) {
   std::error_code ignored;
   const auto resolved = [&ignored](const fs::path& path) {
     return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
   };
-  for (const fs::path& file : files) {
-    if (resolved(csv) == resolved(file) || fs::equivalent(csv, file, ignored)) {
-      throw UsageError(escape_terminal(
-          fmt::format("--csv would overwrite {}; name another file", file.string())));
-    }
+  const auto refusal = [](const fs::path& file) {
+    return UsageError(
+        escape_terminal(fmt::format("--csv would overwrite {}; name another file", file.string())));
+  };
+  for (const fs::path& file : in_use) {
+    if (resolved(csv) == resolved(file) || fs::equivalent(csv, file, ignored)) throw refusal(file);
   }
+  if (!fs::is_regular_file(csv, ignored) || fs::is_empty(csv, ignored)) return;
+  if (!is_in_a_run(fs::absolute(csv, ignored).lexically_normal()) && !is_in_a_run(resolved(csv)))
+    return;
+  if (!MappedFile(csv).text().starts_with(timeline::to_csv({}))) throw refusal(csv);
 }
 
 }  // namespace
@@ -44,8 +62,9 @@ ExitCode run_report(const fs::path& run, const RunOptions& options) {
   refuse_users_file(trace, timeline::kTraceOpening);
   refuse_users_file(page, timeline::kPageOpening);
   if (!options.csv.empty()) {
-    refuse_csv_among(options.csv, timeline::report_inputs_in(run));
-    refuse_csv_among(options.csv, {trace, page});
+    std::vector<fs::path> in_use = timeline::report_inputs_in(run);
+    in_use.insert(in_use.end(), {trace, page});
+    check_csv(options.csv, in_use);
   }
 
   const timeline::RunReport report(run, options.run_id, options.request);

@@ -162,9 +162,9 @@ Result part_of_pair(Result job, int pair) {
   if (job.findings.empty() || is_anothers(job.findings.front())) job.replay = own.replay;
   std::erase_if(job.cases, is_anothers);
   // A disagreement within the job fails every pair, and is listed under one.
-  std::erase_if(job.findings, [&](const Finding& finding) {
-    return is_anothers(finding) && (finding.check != Check::inputs || own.verdict != Verdict::fail);
-  });
+  const bool fails_with_job =
+      own.verdict == Verdict::fail && std::ranges::all_of(job.findings, is_anothers);
+  if (!fails_with_job) std::erase_if(job.findings, is_anothers);
   keep_sentences_of(pair, job.notes);
   keep_sentences_of(pair, job.not_checked);
   return job;

@@ -52,8 +52,13 @@ bool has_several_pairs(const std::optional<Result>& result) {
 /// The job's folder, if this one is named like that of one of its pairs.
 std::optional<std::filesystem::path> job_around(const std::filesystem::path& folder) {
   std::error_code ignored;
-  const std::filesystem::path above = std::filesystem::canonical(folder, ignored).parent_path();
-  return above.filename() == kPairsFolderName ? std::optional(above.parent_path()) : std::nullopt;
+  // The first is for a `pairs` that is a link, and the second for a link to the pair's folder.
+  for (const auto& whole : {std::filesystem::absolute(folder / "", ignored).lexically_normal(),
+                            std::filesystem::canonical(folder, ignored) / ""}) {
+    const std::filesystem::path above = whole.parent_path().parent_path();
+    if (above.filename() == kPairsFolderName) return above.parent_path();
+  }
+  return std::nullopt;
 }
 
 /// A pair's own folder has no result, and takes its part of the job's.
@@ -137,18 +142,13 @@ RunReport::RunReport(const std::filesystem::path& run, const std::string& run_id
 }
 
 std::vector<std::filesystem::path> report_inputs_in(const std::filesystem::path& run) {
-  std::vector<std::filesystem::path> files;
-  const auto add_those_in = [&files](const std::filesystem::path& folder) {
-    for (const auto& file : event_files_in(folder)) files.push_back(file);
-    files.insert(files.end(),
-                 {folder / kResultName, rounds_file_in(folder, 0), rounds_file_in(folder, 1)});
-  };
-  const std::filesystem::path job = job_around(run).value_or(run);
-  add_those_in(job);
+  std::vector<std::filesystem::path> files = event_files_in(run);
+  files.insert(files.end(), {run / kResultName, rounds_file_in(run, 0), rounds_file_in(run, 1)});
   std::error_code ignored;
-  for (const auto& pair : std::filesystem::directory_iterator(job / kPairsFolderName, ignored))
-    add_those_in(pair);
-  if (job != run) add_those_in(run);  // The folder above may not be readable.
+  for (const auto& pair : std::filesystem::directory_iterator(run / kPairsFolderName, ignored)) {
+    for (const auto& file : event_files_in(pair)) files.push_back(file);
+    files.insert(files.end(), {rounds_file_in(pair, 0), rounds_file_in(pair, 1)});
+  }
   return files;
 }
 

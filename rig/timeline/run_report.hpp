@@ -44,8 +44,7 @@ struct RunReport : RunSubject {
   std::string verdict_detail;
 };
 
-/// The files that a report of the folder, or of its job, is made from, whether or not they are
-/// there.
+/// The files of the folder that a report is made from, whether or not they are there.
 std::vector<std::filesystem::path> report_inputs_in(const std::filesystem::path& run);
 
 }  // namespace lockstep::timeline

@@ -100,7 +100,11 @@ def test_every_pair_that_fails_has_a_bundle():
 
 def test_the_report_of_a_pair_keeps_the_jobs_files_and_needs_none_of_them():
     two_pairs(CASES)
-    for file in (Path("run/result.json"), next(Path("run/pairs/0").glob("events_*"))):
+    Path("run/pairs").rename("larger disk")
+    Path("run/pairs").symlink_to("../larger disk")
+    assert "checked in 1 case" in run(NATIVE, "report", "run/pairs/1", "--csv=run/stages").out
+    run(NATIVE, "report", "run/pairs/1", "--csv=run/stages")
+    for file in (*Path("run").glob("*.*"), next(Path("run/pairs/0").glob("events_*"))):
         before = file.read_bytes()
         refusal = run(NATIVE, "report", "run/pairs/1", f"--csv={file}", expect=2)
         assert refusal.message.startswith("--csv would overwrite")
@@ -139,6 +143,13 @@ def test_a_pair_that_stops_fails_the_job_and_the_one_that_waits_is_not_blamed(fa
     assert (found["check"], found["pair"], found["rank"]) == ("deadline", 1, 1)
     assert found["case"] == NAMES[1]
     assert "link test" not in found["message"]
+
+
+def test_pairs_that_die_together_are_each_told_as_they_were():
+    every_pair = ("--workload=ties", "--share=seeds", "--inject=rank-exit:round=15")
+    run(*ON_ONE_HOST, "-np", 6, *CHECK, *every_pair, expect=1)
+    for found in result()["findings"]:
+        assert found["case"] == f"ties-b3-d4/seed={found['pair']}"
 
 
 def test_no_rank_ends_mpi_while_another_pair_can_still_fail():

@@ -47,7 +47,7 @@ TEST(PartOfPair, HasItsOwnSettingAndNotes) {
 }
 
 TEST(PartOfPair, HasItsOwnFindingsAndReplay) {
-  Result job = job_of(concluded_pair({{.check = Check::equal, .message = "first"}}),
+  Result job = job_of(concluded_pair({{.check = Check::inputs, .message = "first"}}),
                       concluded_pair({{.check = Check::oracle, .message = "second"}}));
   job.replay = "replay the first";
   job.pairs[1].replay = "replay the second";
