@@ -7,6 +7,13 @@
 #define LOCKSTEP_HD
 #endif
 
+/// On a GPU, an array stays in registers only if the loops over it are unrolled.
+#ifdef __CUDA_ARCH__
+#define LOCKSTEP_GPU_PRAGMA(words) _Pragma(words)
+#else
+#define LOCKSTEP_GPU_PRAGMA(words)
+#endif
+
 /// Compiles a loop once for each vector instruction set; the loader picks the best one.
 #if defined(__x86_64__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__) && __GNUC__ >= 12
 #define LOCKSTEP_VECTORISED \

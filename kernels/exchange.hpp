@@ -30,13 +30,6 @@
 #include "base/ranks.hpp"
 #include "kernels/candidate.hpp"
 
-/// On a GPU, an array stays in registers only if the loops over it are unrolled.
-#ifdef __CUDA_ARCH__
-#define LOCKSTEP_GPU_PRAGMA(words) _Pragma(words)
-#else
-#define LOCKSTEP_GPU_PRAGMA(words)
-#endif
-
 namespace lockstep {
 
 /// From the top: two bits of kind, the low bits of the epoch as a tag, and a candidate. A word

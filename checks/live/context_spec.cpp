@@ -45,7 +45,7 @@ class InputRules {
 
   [[nodiscard]] Watch* find(std::string_view name) const {
     for (Watch& watch : spec_->watches) {
-      if (watch.spec.name == name) return &watch;
+      if (watch.source().name == name) return &watch;
     }
     return nullptr;
   }
@@ -59,13 +59,14 @@ class InputRules {
   void require(std::string_view name, Role role, bool floats, const Extents& shape) const {
     Watch* watch = find(name);
     if (watch == nullptr || watch->role != role || is_float(watch->spec.type) != floats ||
-        watch->spec.shape != shape || (watch->sharded && name != "logits")) {
+        watch->spec.shape != shape || watch->digested || (watch->sharded && name != "logits")) {
       throw UsageError(fmt::format(
           "the promise '{}' needs '{}' with the role {}, as {} [{}], and {}",
           name_of(spec_->promise.level), name, name_of(role), floats ? "floats" : "integers",
           fmt::join(shape, ", "),
-          watch == nullptr
-              ? "there is none"
+          watch == nullptr ? "there is none"
+          : watch->digested
+              ? "it is digested"
               : fmt::format("it is {}{} with the role {}", watch->sharded ? "sharded " : "",
                             watch->spec.describe(), name_of(watch->role))));
     }

@@ -58,7 +58,7 @@ void emit_watch_event(const ContextSpec& spec, int device) {
 
 std::size_t place_of(std::string_view tensor, const ContextSpec& spec) {
   const auto found = std::ranges::find_if(
-      spec.watches, [tensor](const Watch& watch) { return watch.spec.name == tensor; });
+      spec.watches, [tensor](const Watch& watch) { return watch.source().name == tensor; });
   if (found != spec.watches.end()) return found - spec.watches.begin();
   throw UsageError(fmt::format("the context {} has no tensor '{}'", spec.name, tensor));
 }
@@ -67,11 +67,11 @@ std::size_t place_of(std::string_view tensor, const ContextSpec& spec) {
 std::size_t place_of_given(const lockstep_tensor& tensor, const ContextSpec& spec) {
   const std::size_t place = place_of(&non_null(tensor.name, "a tensor's name"), spec);
   const Watch& watch = spec.watches[place];
-  if (!has_spec(tensor, watch.spec)) {
+  if (!has_spec(tensor, watch.source())) {
     throw UsageError(fmt::format(
         "'{}' is {}, and was watched as {}; pad it, or add a context for that shape", tensor.name,
         spec_from_c(tensor.name, tensor.dtype, tensor.axes, tensor.shape).describe(),
-        watch.spec.describe()));
+        watch.source().describe()));
   }
   if (tensor.data == nullptr)
     throw UsageError(fmt::format("the data of '{}' is NULL", tensor.name));

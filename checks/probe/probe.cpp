@@ -13,6 +13,21 @@
 namespace lockstep {
 namespace {
 
+std::size_t slice_bytes_of(const Watch& watch) {
+  return watch.digested ? watch.digested->bytes() / (watch.spec.count() / watch.spec.shape.back())
+                        : 0;
+}
+
+/// Makes the first `bytes` of what a slot keeps of a tensor in host memory.
+void keep_on_host(const RingCopy& copy, const std::byte* tensor, std::byte* kept,
+                  std::size_t bytes) {
+  if (copy.slice_bytes == 0) return void(std::memcpy(kept, tensor, bytes));
+  for (unsigned piece = 0; piece < bytes / sizeof(std::uint64_t); ++piece) {
+    const std::uint64_t digest = copy.digest(tensor, piece);
+    std::memcpy(kept + piece * sizeof(digest), &digest, sizeof(digest));
+  }
+}
+
 std::vector<RingCopy> plan_copies(const std::vector<Watch>& watches, const PublishedRings& rings) {
   const Layout results(watches);
   const Layout inputs(watches, Part::inputs);
@@ -26,7 +41,8 @@ std::vector<RingCopy> plan_copies(const std::vector<Watch>& watches, const Publi
         .bytes = bytes,
         .row_bytes = watch.by_row ? bytes / static_cast<std::size_t>(watch.spec.shape[0]) : 0,
         .poisoned = watch.rewritten,
-        .watch = static_cast<std::size_t>(&watch - watches.data())});
+        .watch = static_cast<std::size_t>(&watch - watches.data()),
+        .slice_bytes = slice_bytes_of(watch)});
     if (watch.role == Role::scratch) continue;
     const bool is_input = watch.role == Role::input;
     copy.kept = is_input ? rings.inputs : rings.results;
@@ -59,16 +75,20 @@ Probe::Probe(Device& device, Record recorder, const ProbeOptions& options)
   for (const auto& watches : options.contexts) {
     for (const Watch& watch : watches) require_reachable(device, watch);
     const auto copies = plan_copies(watches, rings);
-    jobs_.push_back({.copies = copies_.emplace_back(device, copies).data(),
-                     .copy_count = static_cast<int>(copies.size()),
-                     .largest_copy = std::ranges::max(copies, {}, &RingCopy::bytes).bytes,
-                     .ring = rings.results,
-                     .live_rows = options.live_rows,
-                     .count = count_.data(),
-                     .retired = retired_.data(),
-                     .progress = options.progress,
-                     .published = options.published.has_value(),
-                     .poison = poison_of(options.rank)});
+    RecordJob& job =
+        jobs_.emplace_back(RecordJob{.copies = copies_.emplace_back(device, copies).data(),
+                                     .copy_count = static_cast<int>(copies.size()),
+                                     .ring = rings.results,
+                                     .live_rows = options.live_rows,
+                                     .count = count_.data(),
+                                     .retired = retired_.data(),
+                                     .progress = options.progress,
+                                     .published = options.published.has_value(),
+                                     .poison = poison_of(options.rank)});
+    for (const RingCopy& copy : copies) {
+      job.most_blocks = std::max(job.most_blocks, copy.blocks());
+      job.all_blocks += copy.blocks();
+    }
   }
   reset();
 }
@@ -103,20 +123,23 @@ std::vector<std::byte> Probe::peek(std::size_t context) const {
 
 void require_reachable(const Device& device, const Watch& watch) {
   const auto* data = static_cast<const std::byte*>(watch.data);
-  const std::size_t bytes = watch.spec.bytes();
+  const std::size_t bytes = watch.source().bytes();
   if (bytes == 0 ||
       (data != nullptr && device.can_reach(data) && device.can_reach(data + bytes - 1)))
     return;
   throw UsageError(fmt::format("'{}' is not in the memory of the {}, or is smaller than {}",
-                               watch.spec.name, device.stream() == nullptr ? "host" : "GPU",
-                               watch.spec.describe()));
+                               watch.source().name, device.stream() == nullptr ? "host" : "GPU",
+                               watch.source().describe()));
 }
 
 void download_slot(Device& device, const Layout& layout, std::span<std::byte> slot) {
   const SlotHeader header{0, SlotHeader::kAllRows};
   std::memcpy(slot.data(), &header, sizeof(header));
   for (const auto& [watch, offset] : layout.entries()) {
-    device.download(&slot[offset], watch.data, watch.spec.bytes());
+    std::vector<std::byte> tensor(watch.source().bytes());
+    device.download(tensor.data(), watch.data, tensor.size());
+    keep_on_host({.slice_bytes = slice_bytes_of(watch)}, tensor.data(), &slot[offset],
+                 watch.spec.bytes());
   }
 }
 
@@ -130,7 +153,7 @@ Record host_recorder() {
       std::byte* tensor = job.tensor_of(copy);
       if (copy.kept.data != nullptr) {
         const std::size_t live = copy.live_bytes(header.live_rows);
-        std::memcpy(copy.kept.slot(round), tensor, live);
+        keep_on_host(copy, tensor, copy.kept.slot(round), live);
         std::memset(copy.kept.slot(round) + live, 0, copy.bytes - live);
       }
       if (copy.poisoned) std::memset(tensor, job.poison, copy.bytes);

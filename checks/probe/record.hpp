@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
 #include "base/portable.hpp"
+#include "checks/probe/digest.hpp"
 
 namespace lockstep {
 
@@ -32,12 +34,34 @@ struct Ring {
 
 /// What becomes of one tensor at the end of a round.
 struct RingCopy {
+  static constexpr std::size_t kPieceBytes = 16 << 10;
+
   std::byte* tensor = nullptr;
-  std::size_t bytes = 0;
+  std::size_t bytes = 0;      ///< Of what is kept.
   std::size_t row_bytes = 0;  ///< 0 unless only its live rows are kept.
   Ring kept;                  ///< From the tensor's place in slot 0. Null for one that is not kept.
   bool poisoned = false;
   std::size_t watch = 0;  ///< Its place among the context's tensors.
+  /// 0 unless digests are kept. The tensor is then slices of this size, each cut into pieces.
+  std::size_t slice_bytes = 0;
+
+  /// Every `stride`th word's part in the digest of a piece.
+  [[nodiscard]] LOCKSTEP_HD std::uint64_t digest(const std::byte* data, unsigned piece,
+                                                 unsigned first = 0, unsigned stride = 1) const {
+    const auto pieces = static_cast<unsigned>(divide_up(slice_bytes, +kPieceBytes));
+    const std::size_t in_slice = piece % pieces * kPieceBytes;
+    return digest_words(data + piece / pieces * slice_bytes + in_slice,
+                        std::min(+kPieceBytes, slice_bytes - in_slice), {}, first, stride)
+        .sum;
+  }
+
+  /// Those that it keeps busy on a GPU.
+  [[nodiscard]] LOCKSTEP_HD unsigned blocks() const {
+    constexpr std::size_t kBlockBytes = 16 << 10;
+    constexpr std::size_t kMostBlocks = 256;
+    return static_cast<unsigned>(std::clamp<std::size_t>(
+        bytes / (slice_bytes == 0 ? kBlockBytes : sizeof(std::uint64_t)), 1, +kMostBlocks));
+  }
 
   /// The bytes to copy. The rest are recorded as zeros.
   [[nodiscard]] LOCKSTEP_HD std::size_t live_bytes(std::int64_t live_rows) const {
@@ -53,7 +77,8 @@ struct RecordJob {
 
   const RingCopy* copies = nullptr;
   int copy_count = 0;
-  std::size_t largest_copy = 0;
+  unsigned most_blocks = 0;  ///< Of any copy.
+  unsigned all_blocks = 0;
   Ring ring;                                ///< It gets the header.
   const std::int32_t* live_rows = nullptr;  ///< Optional.
   std::uint64_t* count = nullptr;

@@ -1,4 +1,4 @@
-#include <algorithm>
+#include <cub/block/block_reduce.cuh>
 
 #include "base/cuda_device.hpp"
 #include "base/portable.hpp"
@@ -8,8 +8,6 @@ namespace lockstep {
 namespace {
 
 constexpr std::size_t kThreads = 256;
-constexpr std::size_t kBytesPerBlock = 32 << 10;
-constexpr std::size_t kMaxBlocks = 64;
 
 /// Some bytes of a tensor, and what becomes of them.
 struct Stretch {
@@ -18,6 +16,7 @@ struct Stretch {
   bool live;        ///< Otherwise zeros are kept.
   bool poisoned;
   std::uint8_t poison;
+  unsigned blocks;
 
   /// Does the bytes from `first` up to `end` that make up whole Units, and returns where they end.
   template <class Unit>
@@ -26,7 +25,7 @@ struct Stretch {
     memset(&garbage, poison, sizeof(Unit));
     const std::size_t units = (end - first) / sizeof(Unit);
     for (std::size_t at = blockIdx.x * kThreads + threadIdx.x; at < units;
-         at += gridDim.x * kThreads) {
+         at += blocks * kThreads) {
       Unit& unit = reinterpret_cast<Unit*>(tensor + first)[at];
       if (kept != nullptr) reinterpret_cast<Unit*>(kept + first)[at] = live ? unit : Unit{};
       if (poisoned) unit = garbage;
@@ -40,22 +39,41 @@ struct Stretch {
   }
 };
 
-/// Each tensor has a row of blocks.
+/// A block takes a piece at a time.
+__device__ void keep_digests(const RingCopy& copy, const std::byte* tensor, std::size_t live,
+                             std::uint64_t* kept) {
+  using Sum = cub::BlockReduce<std::uint64_t, kThreads>;
+  __shared__ Sum::TempStorage scratch;
+  for (unsigned piece = blockIdx.x; piece < copy.bytes / sizeof(*kept); piece += copy.blocks()) {
+    const bool is_live = piece < live / sizeof(*kept);
+    const std::uint64_t digest =
+        Sum(scratch).Sum(is_live ? copy.digest(tensor, piece, threadIdx.x, kThreads) : 0);
+    if (threadIdx.x == 0) kept[piece] = digest;
+    __syncthreads();
+  }
+}
+
+/// Each tensor has a row of blocks, of which it may leave some idle.
 __global__ void record_kernel(const __grid_constant__ RecordJob job) {
   const SlotHeader header = job.next_header();
   const std::uint64_t round = header.sequence - 1;
   const RingCopy copy = job.copies[blockIdx.y];
+  if (blockIdx.x >= copy.blocks()) return;
   std::byte* kept = copy.kept.data == nullptr ? nullptr : copy.kept.slot(round);
   const std::size_t live = copy.live_bytes(header.live_rows);
   std::byte* tensor = job.tensor_of(copy);
-  Stretch{tensor, kept, true, copy.poisoned, job.poison}.copy(0, live);
-  Stretch{tensor, kept, false, copy.poisoned, job.poison}.copy(live, copy.bytes);
+  if (copy.slice_bytes != 0) {
+    keep_digests(copy, tensor, live, reinterpret_cast<std::uint64_t*>(kept));
+  } else {
+    Stretch{tensor, kept, true, copy.poisoned, job.poison, copy.blocks()}.copy(0, live);
+    Stretch{tensor, kept, false, copy.poisoned, job.poison, copy.blocks()}.copy(live, copy.bytes);
+  }
 
-  // The count may rise only when every block has read it.
+  // The count may rise only when every block that needs it has read it.
   __syncthreads();
   if (threadIdx.x != 0) return;
   if (job.published) __threadfence_system();
-  const unsigned last = gridDim.x * gridDim.y - 1;
+  const unsigned last = job.all_blocks - 1;
   if (atomicInc(job.retired, last) != last) return;
   *reinterpret_cast<SlotHeader*>(job.ring.slot(round)) = header;
   *job.count = header.sequence;
@@ -66,9 +84,8 @@ __global__ void record_kernel(const __grid_constant__ RecordJob job) {
 }
 
 void record(void* stream, const RecordJob& job) {
-  const auto blocks = std::clamp<std::size_t>(job.largest_copy / kBytesPerBlock, 1, kMaxBlocks);
-  record_kernel<<<dim3(blocks, job.copy_count), kThreads, 0, static_cast<cudaStream_t>(stream)>>>(
-      job);
+  record_kernel<<<dim3(job.most_blocks, job.copy_count), kThreads, 0,
+                  static_cast<cudaStream_t>(stream)>>>(job);
   LOCKSTEP_CUDA(cudaGetLastError());
 }
 

@@ -7,6 +7,7 @@
 
 #include <cstring>
 #include "base/error.hpp"
+#include "checks/probe/record.hpp"
 
 namespace lockstep {
 namespace {
@@ -64,6 +65,27 @@ Enum enum_from_c(const Given& given, int first, int last, std::string_view what)
   throw UsageError(fmt::format("{} is {}, which lockstep/drafter.h does not define", what, value));
 }
 
+/// The digests keep the axes of rows and positions, unless those are small, and have one of pieces.
+void keep_digests_only(Watch& watch) {
+  if (watch.rewritten || (watch.role != Role::match && watch.role != Role::input)) {
+    throw UsageError(fmt::format(
+        "'{}' can't be digested: that is for inputs, and tensors to match that are not rewritten",
+        watch.spec.name));
+  }
+  constexpr std::size_t kLeastSliceBytes = 1024;
+  const TensorSpec& source = watch.digested.emplace(watch.spec);
+  std::size_t slice = source.bytes();
+  Extents shape;
+  for (const std::int64_t extent : source.shape) {
+    const bool is_needed = watch.by_row && shape.empty();
+    if (shape.size() == 2 || (!is_needed && slice < kLeastSliceBytes * extent)) break;
+    shape.push_back(extent);
+    slice /= extent;
+  }
+  shape.push_back(static_cast<std::int64_t>(divide_up(slice, RingCopy::kPieceBytes)));
+  watch.spec = {fmt::format("digest({})", source.name), DType::u64, shape};
+}
+
 }  // namespace
 
 void Watch::require_sound() const {
@@ -87,8 +109,10 @@ bool is_contract_output(std::string_view name) {
 void fit_to_promise(std::vector<Watch>& watches, const Promise& promise) {
   std::set<std::string> names;
   for (const Watch& watch : watches) {
-    if (names.insert(watch.spec.name).second) continue;
-    throw UsageError(fmt::format("two tensors are named '{}'", watch.spec.name));
+    for (const std::string& name : std::set{watch.spec.name, watch.source().name}) {
+      if (!names.insert(name).second)
+        throw UsageError(fmt::format("two tensors are named '{}'", name));
+    }
   }
   if (std::ranges::none_of(watches, [](const Watch& one) { return one.role <= Role::advance; })) {
     throw UsageError(
@@ -132,10 +156,11 @@ Watch watch_from_c(const lockstep_tensor& tensor) {
               .step = tensor.step,
               .by_row = (tensor.flags & LOCKSTEP_BY_ROW) != 0,
               .sharded = (tensor.flags & LOCKSTEP_SHARDED) != 0};
-  if (tensor.flags >= 2 * LOCKSTEP_SHARDED) {
+  if (tensor.flags >= 2 * LOCKSTEP_DIGESTED) {
     throw UsageError(fmt::format("'{}' has a flag that this Lockstep does not know", tensor.name));
   }
   watch.require_sound();
+  if ((tensor.flags & LOCKSTEP_DIGESTED) != 0) keep_digests_only(watch);
   return watch;
 }
 

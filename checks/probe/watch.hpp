@@ -47,6 +47,10 @@ struct Watch {
   bool sharded = false;
   /// Among contexts that follow each other, tensors of one name are one if this is the same.
   int storage = 0;
+  /// If only digests are kept, this is what lies at `data`, and `spec` describes the digests.
+  std::optional<TensorSpec> digested;
+
+  [[nodiscard]] const TensorSpec& source() const { return digested ? *digested : spec; }
 
   /// Throws UsageError if a user's fields contradict each other.
   void require_sound() const;

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <cstring>
 #include "base/portable.hpp"
-#include "checks/taps/digest.hpp"
+#include "checks/probe/digest.hpp"
 
 namespace lockstep {
 
@@ -94,9 +94,17 @@ struct TappedTensor {
   FloatLanes lanes;
   Digest known;  ///< That of a tensor which the device can't reach, and which has no `data` then.
 
+  [[nodiscard]] LOCKSTEP_HD bool has_padding(std::uint64_t live_rows) const {
+    return is_padded && shape.axes > 0 && live_rows < shape.extents[0];
+  }
+
+  [[nodiscard]] LOCKSTEP_HD std::uint64_t live_bytes(std::uint64_t live_rows) const {
+    return has_padding(live_rows) ? bytes / shape.extents[0] * live_rows : bytes;
+  }
+
   LOCKSTEP_HD void cut_padding(std::uint64_t live_rows) {
-    if (!is_padded || shape.axes == 0 || live_rows >= shape.extents[0]) return;
-    bytes = bytes / shape.extents[0] * live_rows;
+    if (!has_padding(live_rows)) return;
+    bytes = live_bytes(live_rows);
     shape.extents[0] = static_cast<std::uint32_t>(live_rows);
   }
 

@@ -59,7 +59,8 @@ typedef enum lockstep_role {
 enum {
   LOCKSTEP_BY_ROW = 1,    /* The first axis is rows, and only the live ones count. */
   LOCKSTEP_REWRITTEN = 2, /* Every round writes all of it, so garbage goes there in between. */
-  LOCKSTEP_SHARDED = 4    /* An input of the probe's, of which each rank has its own part. */
+  LOCKSTEP_SHARDED = 4,   /* An input of the probe's, of which each rank has its own part. */
+  LOCKSTEP_DIGESTED = 8   /* Of a large tensor to match, or an input, only digests are kept. */
 };
 
 /* A dense, row-major tensor at a fixed address on the device. */

@@ -46,7 +46,7 @@ ROUND_KINDS = _numbered("decode prefill mixed warm-up dummy", 0)
 FIELD_JSON = 3
 BACKENDS = {"host": 1, "cuda": 2}
 LINKS = {"peer": 1, "nccl": 2, "mpi": 4}
-BY_ROW, REWRITTEN, SHARDED = 1, 2, 4
+BY_ROW, REWRITTEN, SHARDED, DIGESTED = 1, 2, 4, 8
 
 
 def number_of(table: dict[str, int], name: str, what: str) -> int:

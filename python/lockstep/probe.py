@@ -150,13 +150,15 @@ class Probe:
         steps: Mapping[str, int] = {},
         sharded: Collection[str] = (),
         by_row: Collection[str] = (),
+        digested: Collection[str] = (),
         live_rows: Tensor = None,
         promise: Promise | None = None,
         vocab_size: int = 0,
     ) -> ProbeContext:
         """Adds a context, whose tensors are given by role and name. Not under capture.
 
-        `steps`, `sharded` and `by_row` name some of those tensors. `live_rows` is one int32.
+        `steps`, `sharded`, `by_row` and `digested` name some of those tensors. `live_rows` is one
+        int32.
         """
         roles = {"match": match, "zero": zero, "advance": advance}
         roles |= {"input": inputs, "constant": constants}
@@ -164,15 +166,16 @@ class Probe:
             if not isinstance(some, Mapping):
                 raise Error(f"give the tensors of the role {role} as a dict, by their names")
         names = [(key, role) for role, some in roles.items() for key in some]
-        if strangers := {*steps, *sharded, *by_row} - {key for key, _ in names}:
+        if strangers := {*steps, *sharded, *by_row, *digested} - {key for key, _ in names}:
             raise Error(f"the context has no tensor {min(strangers)!r}")
         watched = [Watched(roles[role], key, self._device) for key, role in names]
+        flags = {_abi.BY_ROW: by_row, _abi.SHARDED: sharded, _abi.DIGESTED: digested}
         tensors = [
             _tensors.to_c(
                 key,
                 one.memory,
                 role,
-                (key in by_row) * _abi.BY_ROW + (key in sharded) * _abi.SHARDED,
+                sum(flag for flag, keys in flags.items() if key in keys),
                 steps.get(key, 0),
             )
             for (key, role), one in zip(names, watched, strict=True)

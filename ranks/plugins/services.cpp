@@ -183,7 +183,7 @@ void* Services::add_watch(const lockstep_tensor* tensor) {
     throw UsageError(fmt::format("'{}' has the role {}, which is the probe's; use `add_input`",
                                  added.spec.name, name_of(added.role)));
   }
-  if (added.data == nullptr) added.data = allocate_zeroed(added.spec.bytes());
+  if (added.data == nullptr) added.data = allocate_zeroed(added.source().bytes());
   require_reachable(given_.backend.device(), added);
   return watches_.emplace_back(std::move(added)).data;
 }

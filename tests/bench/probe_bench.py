@@ -36,16 +36,19 @@ def main(folder):
         "ids": torch.zeros(4, 5, 32),
         "q": torch.zeros(4, 5, 32),
     }
-    logits = torch.zeros(4, 5, 64640, dtype=torch.bfloat16)
+    logits = torch.randn(4, 5, 64640, dtype=torch.bfloat16)
     print(torch.cuda.get_device_name())
     print(f"{'no probe':<24}{microseconds(lambda: epoch.add_(1)):8.1f} us a round")
-    for name, enabled, inputs in (
-        ("off", False, {}),
-        ("outputs", True, {}),
-        ("with-logits", True, {"logits": logits}),
+    for name, enabled, inputs, digested in (
+        ("off", False, {}, []),
+        ("outputs", True, {}, []),
+        ("with-logits", True, {"logits": logits}, []),
+        ("with-digested-logits", True, {"logits": logits}, ["logits"]),
     ):
         probe = lockstep.Probe(0, "cuda:0", folder=folder, enabled=enabled)
-        context = probe.watch(name, match=outputs, advance={"epoch": epoch}, inputs=inputs)
+        context = probe.watch(
+            name, match=outputs, advance={"epoch": epoch}, inputs=inputs, digested=digested
+        )
         time = microseconds(lambda context=context: (epoch.add_(1), context.record()))
         print(f"{name:<24}{time:8.1f} us a round")
 

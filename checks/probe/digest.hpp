@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include "base/hash.hpp"
@@ -67,6 +68,7 @@ struct FloatLanes {
   }
 
   LOCKSTEP_HD void count_non_finite(std::uint64_t word, Digest& digest) const {
+    LOCKSTEP_GPU_PRAGMA("unroll 1")
     for (int shift = 0; shift < 64; shift += width) {
       const std::uint64_t lane = word & ~std::uint64_t{0} >> (64 - width) << shift;
       if (are_finite(lane)) continue;
@@ -81,35 +83,48 @@ struct FloatLanes {
   }
 };
 
-/// The digest of every `stride`th word of some bytes, from word `first` on. The last word is filled
-/// up with zeros.
+inline constexpr std::size_t kWordBytes = sizeof(std::uint64_t);
+
+LOCKSTEP_HD inline void add_word(std::uint64_t word, std::size_t position, const FloatLanes& lanes,
+                                 Digest& digest) {
+  digest.sum += salted_mix(word, position);
+  if (!lanes.are_finite(word)) lanes.count_non_finite(word, digest);
+}
+
+/// Loads every `stride`th word of some bytes, from word `first` on. Past their end are zeros. A
+/// GPU's time goes to waiting for loads, so all are issued before the first is used.
+template <std::size_t kCount>
+LOCKSTEP_HD std::array<std::uint64_t, kCount> load_words(const std::byte* data, std::size_t bytes,
+                                                         std::size_t first, std::size_t stride) {
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(data) % kWordBytes == 0;
+  const std::size_t whole = is_aligned ? bytes / kWordBytes : 0;
+  std::array<std::uint64_t, kCount> words{};
+  for (std::size_t index = 0; index < kCount; ++index) {
+    const std::size_t at = first + index * stride;
+    if (at < whole) words[index] = reinterpret_cast<const std::uint64_t*>(data)[at];
+  }
+  if (whole * kWordBytes == bytes || first + (kCount - 1) * stride < whole) return words;
+  for (std::size_t index = 0; index < kCount; ++index) {
+    const std::size_t start = (first + index * stride) * kWordBytes;
+    if (start < whole * kWordBytes) continue;
+    LOCKSTEP_GPU_PRAGMA("unroll 1")
+    for (std::size_t byte = 0; byte < kWordBytes && start + byte < bytes; ++byte)
+      words[index] |= static_cast<std::uint64_t>(data[start + byte]) << 8 * byte;
+  }
+  return words;
+}
+
+/// The digest of those words, up to the end of the bytes.
 LOCKSTEP_HD inline Digest digest_words(const std::byte* data, std::size_t bytes,
                                        const FloatLanes& lanes, std::size_t first = 0,
                                        std::size_t stride = 1) {
-  constexpr std::size_t kWord = sizeof(std::uint64_t);
-  constexpr std::size_t kInFlight = 4;
+  constexpr std::size_t kInFlight = 8;
   Digest digest;
-  const auto take = [&](std::uint64_t word, std::size_t position) {
-    digest.sum += salted_mix(word, position);
-    if (!lanes.are_finite(word)) lanes.count_non_finite(word, digest);
-  };
-
-  // A GPU's time goes to waiting for loads, so several are issued before the first is used.
-  const auto* words = reinterpret_cast<const std::uint64_t*>(data);
-  const std::size_t aligned =
-      reinterpret_cast<std::uintptr_t>(data) % kWord == 0 ? bytes / kWord : 0;
-  for (std::size_t at = first; at < aligned; at += kInFlight * stride) {
-    std::uint64_t loaded[kInFlight];
-    for (std::size_t index = 0; index < kInFlight; ++index)
-      loaded[index] = at + index * stride < aligned ? words[at + index * stride] : 0;
-    for (std::size_t index = 0; index < kInFlight; ++index)
-      take(loaded[index], at + index * stride);
-  }
-  for (std::size_t at = aligned + first; at * kWord < bytes; at += stride) {
-    std::uint64_t word = 0;
-    for (std::size_t byte = 0; byte < kWord && at * kWord + byte < bytes; ++byte)
-      word |= static_cast<std::uint64_t>(data[at * kWord + byte]) << 8 * byte;
-    take(word, at);
+  while (first * kWordBytes < bytes) {
+    for (const std::uint64_t word : load_words<kInFlight>(data, bytes, first, stride)) {
+      add_word(word, first, lanes, digest);
+      first += stride;
+    }
   }
   return digest;
 }
