@@ -19,7 +19,8 @@ lockstep_library(checks
           taps/kept_tensors.cpp taps/step.cpp taps/step_judge.cpp taps/step_map.cpp
           taps/step_reader.cpp taps/tap_folder.cpp taps/tap_group.cpp taps/tap_writer.cpp
           timing/round_timer.cpp
-  WITH_CUDA live/site_gpu.cpp oracle/support_prover_gpu.cu probe/record_gpu.cu taps/taps_gpu.cu
+  WITH_CUDA live/site_gpu.cpp oracle/support_prover_gpu.cu probe/record_gpu.cu
+            taps/graph_overlap.cpp taps/taps_gpu.cu
   WITHOUT_CUDA no_cuda.cpp
   USES lockstep::base)
 

@@ -6,6 +6,7 @@
 #include <cuda/ptx>
 
 #include "base/cuda_device.hpp"
+#include "checks/taps/graph_overlap.hpp"
 #include "checks/taps/ring.hpp"
 
 namespace lockstep {
@@ -15,6 +16,8 @@ namespace groups = cooperative_groups;
 
 constexpr unsigned kTapThreads = 256;  ///< For each tensor of a block.
 constexpr unsigned kTapWarps = kTapThreads / 32;
+constexpr unsigned kTripWords = 8;  ///< A thread loads so many at a time.
+constexpr unsigned kTripBytes = kTapThreads * kTripWords * kWordBytes;
 
 template <cuda::thread_scope kScope>
 __device__ auto shared_word(std::uint64_t& word) {
@@ -52,10 +55,42 @@ __device__ Digest sum_over_warp(const Digest& own) {
   return {total(own.sum), total(own.nans), total(own.plus_infinities), total(own.minus_infinities)};
 }
 
+/// By the whole block, once it holds its last words: the engine's next kernel may now overwrite the
+/// tensors. See graph_overlap.hpp.
+__device__ void let_engine_go_on(const std::array<std::uint64_t, kTripWords>& words) {
+  std::uint64_t all = 0;
+  for (const std::uint64_t word : words) all |= word;
+  __syncthreads_or(static_cast<int>(all != 0));  // The vote needs the loads to have ended.
+#if __CUDA_ARCH__ >= 900
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+}
+
+/// This thread's share. Padding rows are read too, so that no load waits to hear where they begin.
+__device__ Digest digest_share(const TappedTensor& tensor, std::uint64_t live_rows,
+                               unsigned trips) {
+  const std::size_t stride = gridDim.x * kTapThreads;
+  std::size_t at = blockIdx.x * kTapThreads + threadIdx.x;
+  Digest digest;
+#pragma unroll 1
+  for (unsigned trip = 1; trip <= trips; ++trip) {
+    const auto words = load_words<kTripWords>(tensor.data, tensor.bytes, at, stride);
+    if (trip == trips) let_engine_go_on(words);
+    const std::uint64_t live_bytes = tensor.live_bytes(live_rows);
+    for (const std::uint64_t word : words) {
+      if (at * kWordBytes >= live_bytes) break;
+      const std::uint64_t spare = kWordBytes - min(live_bytes - at * kWordBytes, kWordBytes);
+      add_word(word & ~std::uint64_t{0} >> 8 * spare, at, tensor.lanes, digest);
+      at += stride;
+    }
+  }
+  return digest;
+}
+
 /// Each block digests a share of every tensor, and writes entries of its own, which the reader adds
 /// up. So no block waits for another, and the counter is fetched while the loads are under way.
 __global__ void __launch_bounds__(kTapThreads* TapJob::kMaxTensors)
-    digest_kernel(const __grid_constant__ TapJob job) {
+    digest_kernel(const __grid_constant__ TapJob job, unsigned trips) {
   __shared__ std::uint64_t first_entry;
   __shared__ alignas(Digest)
       std::byte warp_storage[TapJob::kMaxTensors][kTapWarps * sizeof(Digest)];
@@ -63,17 +98,15 @@ __global__ void __launch_bounds__(kTapThreads* TapJob::kMaxTensors)
   const bool is_first = threadIdx.x == 0 && threadIdx.y == 0;
   const std::uint64_t reserved = is_first ? reserve_entries(*job.state, blockDim.y) : 0;
   const std::uint64_t room = job.state->room;
-
-  TappedTensor tensor = job.tensors[threadIdx.y];
-  if (tensor.is_padded) tensor.cut_padding(job.state->live_rows);
-  const Digest share =
-      sum_over_warp(digest_words(tensor.data, tensor.bytes, tensor.lanes,
-                                 blockIdx.x * kTapThreads + threadIdx.x, gridDim.x * kTapThreads));
+  const std::uint64_t live_rows = job.state->live_rows;
+  const Digest share = sum_over_warp(digest_share(job.tensors[threadIdx.y], live_rows, trips));
   if (threadIdx.x % 32 == 0) by_warp[threadIdx.x / 32] = share;
   if (is_first) first_entry = reserved;
   __syncthreads();
   if (threadIdx.x != 0) return;
 
+  TappedTensor tensor = job.tensors[threadIdx.y];
+  tensor.cut_padding(live_rows);
   Digest digest = blockIdx.x == 0 ? tensor.known : Digest{};
   for (unsigned warp = 0; warp < kTapWarps; ++warp) digest.add(by_warp[warp]);
   write_when_free(job, first_entry + threadIdx.y, room, tensor.part(digest, gridDim.x));
@@ -89,23 +122,30 @@ __global__ void keep_kernel(const __grid_constant__ TapJob job, int index) {
   }
 }
 
-/// A small tensor is done in one round of loads. A large one has fewer blocks for its size, since
-/// each costs an entry.
+/// More blocks end sooner, but each costs an entry. So the larger a tensor is, the more a block
+/// takes.
 unsigned blocks_for(std::uint64_t bytes) {
-  const std::uint64_t for_latency =
-      std::min<std::uint64_t>(divide_up<std::uint64_t>(bytes, 8 << 10), 8);
-  return std::clamp<std::uint64_t>(std::max(for_latency, bytes >> 16), 1, 512);
+  const auto taking = [bytes](std::uint64_t each, std::uint64_t most) {
+    return std::min(divide_up(bytes, each), most);
+  };
+  return std::max(
+      {taking(kTripBytes / 4, 16), taking(kTripBytes, 32), taking(4 * kTripBytes, 512)});
 }
 
 void launch_taps(void* stream_handle, const TapJob& job) {
   auto* const stream = static_cast<cudaStream_t>(stream_handle);
-  unsigned blocks = 1;
+  overlap_last_tap(stream);
+  std::uint64_t most_bytes = 1;
   for (int index = 0; index < job.count; ++index) {
-    blocks = std::max(blocks, blocks_for(job.tensors[index].bytes));
+    most_bytes = std::max(most_bytes, job.tensors[index].bytes);
     if (job.tensors[index].is_kept) keep_kernel<<<1, kTapThreads, 0, stream>>>(job, index);
   }
-  digest_kernel<<<blocks, dim3(kTapThreads, job.count), 0, stream>>>(job);
+  const unsigned blocks = blocks_for(most_bytes);
+  const auto trips =
+      static_cast<unsigned>(divide_up<std::uint64_t>(most_bytes, blocks * kTripBytes));
+  digest_kernel<<<blocks, dim3(kTapThreads, job.count), 0, stream>>>(job, trips);
   LOCKSTEP_CUDA(cudaGetLastError());
+  note_last_tap(stream);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "base/cuda_device.hpp"
 #include "base/hash.hpp"
+#include "rig/rounds/feed_job.hpp"
 #include "tests/support/gpu.hpp"
 #include "tests/support/taps.hpp"
 
@@ -18,6 +19,14 @@ void expect_same_tap(const Tap& actual, const Tap& expected) {
   EXPECT_EQ(actual.digest.plus_infinities, expected.digest.plus_infinities);
   EXPECT_EQ(actual.digest.minus_infinities, expected.digest.minus_infinities);
   EXPECT_EQ(actual.kept, expected.kept);
+}
+
+cudaError_t count_edges(cudaGraph_t graph, std::size_t& edges) {
+#if CUDART_VERSION < 13000
+  return cudaGraphGetEdges_v2(graph, nullptr, nullptr, nullptr, &edges);
+#else
+  return cudaGraphGetEdges(graph, nullptr, nullptr, nullptr, &edges);
+#endif
 }
 
 TEST_F(GpuTaps, GiveTheHostsDigestsAtEverySizeAndAddress) {
@@ -68,6 +77,56 @@ TEST_F(GpuTaps, LoseNoReplayOfAGraphThatOutrunsItsReader) {
   device.drain();
   LOCKSTEP_CUDA(cudaGraphExecDestroy(replay));
   LOCKSTEP_CUDA(cudaGraphDestroy(graph));
+}
+
+// The engine's next kernel starts before a tap has ended, and here it overwrites the tensor.
+TEST_F(GpuTaps, ReadTheirTensorBeforeAGraphsNextKernelOverwritesIt) {
+  CudaDevice device(0);
+  const Feeder feeder = gpu_feeder();
+  const DeviceArray<std::uint64_t> round(device, 1);
+  TapLine line(0);
+  for (const std::size_t count : {100, 1 << 14, 1 << 17, 1 << 21}) {
+    const DeviceArray<float> values(device, count);
+    const TapRequest tensor = TapLine::request(values.data(), DType::f32, count);
+    const auto fill = [&](std::uint64_t key) {
+      feeder.add_noise(device, {values.data(), DType::f32, sizeof(float), count, key, round.data(),
+                                0, 1, count, count});
+    };
+    constexpr int kTaps = 20;
+    std::vector<Tap> expected;
+    for (int key = 0; key < kTaps; ++key) {
+      fill(key);
+      device.drain();
+      expected.push_back(line.tap(tensor));
+    }
+
+    cudaGraph_t graph = nullptr;
+    cudaGraphExec_t replay = nullptr;
+    LOCKSTEP_CUDA(cudaStreamBeginCapture(cuda_stream(device), cudaStreamCaptureModeGlobal));
+    line.write_step_by(device.stream(), [&](const auto& tap) {
+      for (int key = 0; key < kTaps; ++key) {
+        fill(key);
+        tap(tensor);
+      }
+    });
+    LOCKSTEP_CUDA(cudaStreamEndCapture(cuda_stream(device), &graph));
+    std::size_t nodes = 0;
+    std::size_t edges = 0;
+    LOCKSTEP_CUDA(cudaGraphGetNodes(graph, nullptr, &nodes));
+    LOCKSTEP_CUDA(count_edges(graph, edges));
+    // Each tap that overlaps has a second edge, to the next one.
+    EXPECT_EQ(edges,
+              nodes - 1 + (device.attribute(cudaDevAttrComputeCapabilityMajor) >= 9 ? kTaps : 0));
+    LOCKSTEP_CUDA(cudaGraphInstantiate(&replay, graph));
+    for (int replays = 0; replays < 200 && !HasFailure(); ++replays) {
+      LOCKSTEP_CUDA(cudaGraphLaunch(replay, cuda_stream(device)));
+      const std::vector<Tap> actual = line.read_step();
+      for (int key = 0; key < kTaps; ++key) expect_same_tap(actual.at(key), expected[key]);
+    }
+    device.drain();
+    LOCKSTEP_CUDA(cudaGraphExecDestroy(replay));
+    LOCKSTEP_CUDA(cudaGraphDestroy(graph));
+  }
 }
 
 }  // namespace

@@ -8,8 +8,8 @@
 
 namespace lockstep::test {
 
-TempFolder::TempFolder() {
-  std::string name = std::filesystem::temp_directory_path() / "lockstep тест XXXXXX";
+TempFolder::TempFolder(const std::filesystem::path& parent) {
+  std::string name = parent / "lockstep тест XXXXXX";
   if (::mkdtemp(name.data()) == nullptr) throw MachineError(with_errno("cannot make " + name));
   path_ = name;
 }

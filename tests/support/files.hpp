@@ -12,7 +12,7 @@ namespace lockstep::test {
 /// A new folder, with a space and more than ASCII in its name, that goes with its owner.
 class TempFolder {
  public:
-  TempFolder();
+  explicit TempFolder(const std::filesystem::path& parent = std::filesystem::temp_directory_path());
   TempFolder(const TempFolder&) = delete;
   TempFolder& operator=(const TempFolder&) = delete;
   ~TempFolder();

@@ -29,6 +29,14 @@ class TapLine {
     writer_.tap(stream, std::vector{TapRequest{nullptr, kEnd}});
   }
 
+  /// `write(tap)` enqueues the step's work, and calls `tap(tensor)` where it wants one.
+  void write_step_by(void* stream, const auto& write) const {
+    const auto tap = [&](const TapRequest& tensor) { writer_.tap(stream, std::vector{tensor}); };
+    tap({nullptr, kBegin});
+    write(tap);
+    tap({nullptr, kEnd});
+  }
+
   /// Waits for it. The marks are left out.
   std::vector<Tap> read_step() {
     while (reader_.steps().empty()) reader_.read();
@@ -53,7 +61,7 @@ class TapLine {
   static inline const std::vector<Place> kPlaces{
       {.role = TapRole::begin}, {.role = TapRole::end}, {.module = "layer"}};
 
-  TempFolder folder_;
+  TempFolder folder_{"/dev/shm"};  ///< A GPU can map only a file that is in memory.
   TapWriter writer_;
   StepReader reader_;
 };
