@@ -27,8 +27,15 @@ struct Bias {
   const std::int32_t* slot_of = nullptr;  ///< [vocab_size]: a row of the cache, or kMiss.
   const Bf16* cache = nullptr;            ///< [slots, stride()]
 
-  [[nodiscard]] LOCKSTEP_HD constexpr std::size_t stride() const {
+  [[nodiscard]] LOCKSTEP_HD constexpr std::size_t columns() const {
     return static_cast<unsigned>(panels * kPanelColumns);
+  }
+  /// Behind a row's columns are its ceilings: the highest of each panel, or NaN if one is.
+  [[nodiscard]] LOCKSTEP_HD constexpr unsigned ceiling_of(int panel) const {
+    return panels * kPanelColumns + panel;
+  }
+  [[nodiscard]] LOCKSTEP_HD constexpr std::size_t stride() const {
+    return round_up<unsigned>(ceiling_of(panels), kPanelColumns);
   }
   [[nodiscard]] LOCKSTEP_HD constexpr const Bf16* factors(int token) const {
     return in + static_cast<std::size_t>(token) * rank;

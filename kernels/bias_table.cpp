@@ -15,7 +15,7 @@ std::vector<Bf16> pad_rank(const MarkovWeights& weights, const Bias& bias, int v
 }
 
 std::vector<Bf16> cut_panels(const MarkovWeights& weights, const Bias& bias, const Shard& shard) {
-  std::vector<Bf16> panels(bias.stride() * bias.rank);
+  std::vector<Bf16> panels(bias.columns() * bias.rank);
   for (std::size_t column = 0; column < static_cast<std::size_t>(shard.width); ++column) {
     const std::size_t from = (shard.first + column) * weights.rank;
     const std::size_t lane = column % kPanelColumns;

@@ -14,6 +14,7 @@ struct PolicyFor {
   LOCKSTEP_HD static Row load(const Round& round, int index, int position) {
     return load_row(round, index, position);
   }
+  LOCKSTEP_HD static int live_rows(const Round& round) { return *round.inputs.live_rows; }
   LOCKSTEP_HD static const Bf16* bias_row(const Round& round, int row, int slot) {
     return round.bias_row(row, slot);
   }
@@ -39,8 +40,8 @@ struct PolicyFor {
   LOCKSTEP_HD static std::uint32_t draw(const Keys& keys, int position) {
     return winning_ticket(keys, position);
   }
-  /// Whether one of a row's blocks counts itself out.
-  LOCKSTEP_HD static constexpr bool retires(int /*row*/, int /*block*/) { return true; }
+  /// Whether the block that leads a row counts itself out.
+  LOCKSTEP_HD static constexpr bool retires(int /*row*/) { return true; }
 };
 
 using Policy = PolicyFor<kAnyPeers>;

@@ -40,7 +40,7 @@ Selector::Selector(Device& device, const SelectorOptions& options)
       cut_off_(device, options.largest.batch),
       stall_(device, 1),
       computed_bias_(device, options.largest.batch * options.bias.stride()) {
-  reset();
+  Selector::reset();
 }
 
 void Selector::enqueue(Shape shape, const Inputs& inputs, const Mailboxes& mail,

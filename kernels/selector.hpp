@@ -63,7 +63,7 @@ class Selector {
   void enqueue(Shape shape, const Inputs& inputs, const Mailboxes& mail, const Carry& carry = {});
 
   /// Makes it a new selector. Its owner must also zero the mailboxes, while all ranks are idle.
-  void reset();
+  virtual void reset();
 
   /// A round without its inputs and mailboxes.
   [[nodiscard]] Round round(Shape shape) const;

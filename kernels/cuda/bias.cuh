@@ -5,22 +5,29 @@
 
 #include <cuda_bf16.h>
 
-#include "kernels/cuda/panel_copier.cuh"
+#include "kernels/cuda/panel_reader.cuh"
+#include "kernels/cuda/tile.cuh"
 
 namespace lockstep {
 
 static_assert(kPanelColumns == 2 * kWarpThreads, "a lane sums two columns of a panel");
+static_assert(kRowsPerPass * kChunkTerms == 2 * kWarpThreads, "a lane brings two factors a chunk");
+
+/// A warp's shared memory for the factors of one chunk, and of the next.
+struct alignas(16) FactorStage {
+  float factors[2][kRowsPerPass][kChunkTerms];
+};
 
 __device__ inline float2 widen_pair(std::uint32_t pair) {
   return {__uint_as_float(pair << 16), __uint_as_float(pair & 0xFFFF0000)};
 }
 
 template <int kRows>
-__device__ void add_chunk(const PanelStage::Chunk& weights, const PanelStage::Factors& factors,
+__device__ void add_chunk(const Chunk& chunk, const float (&factors)[kRowsPerPass][kChunkTerms],
                           float2 (&sums)[kRows]) {
 #pragma unroll
-  for (int term = 0; term < PanelStage::kTerms; ++term) {
-    const float2 weight = widen_pair(weights[term][lane_id()]);
+  for (int term = 0; term < kChunkTerms; ++term) {
+    const float2 weight = widen_pair(chunk.weights[term][lane_id()]);
 #pragma unroll
     for (int row = 0; row < kRows; ++row) {
       sums[row].x = __fmaf_rn(factors[row][term], weight.x, sums[row].x);
@@ -29,45 +36,31 @@ __device__ void add_chunk(const PanelStage::Chunk& weights, const PanelStage::Fa
   }
 }
 
-/// A lane's two sums for each row, from one read of a panel. `factors` is the row of `markov_in`
-/// for row `lane / kTerms`.
-template <int kRows>
-__device__ void sum_panel(auto& copier, const Bf16* panel, const Bf16* factors, int rank,
-                          float2 (&sums)[kRows]) {
-  PanelStage& stage = copier.stage;
-  constexpr int kTerms = PanelStage::kTerms;
-  constexpr int kChunks = PanelStage::kChunks;
-  constexpr int kSectorTerms = 16;
-  const int term = lane_id() % kTerms;
-#pragma unroll 1
-  for (int first = term * kSectorTerms; first < rank; first += kTerms * kSectorTerms) {
-    asm volatile("prefetch.global.L1 [%0];" : : "l"(factors + first));
-  }
-  factors += term;
-  Bf16 factor = __ldg(factors);
-  const auto fetch = [&](int chunk, int place) {
-    copier.start(place, panel + chunk * (kTerms * kPanelColumns), chunk * kTerms < rank);
-  };
-#pragma unroll
-  for (int place = 0; place < kChunks; ++place) fetch(place, place);
-  stage.factors[0][lane_id() / kTerms][term] = widen(factor);
-  __syncwarp();
+/// So many lanes bring the factors of one row.
+inline constexpr int kRowLanes = kWarpThreads / kRowsPerPass;
 
+/// A lane's two sums for each row, from one read of the open panel. `factors` is the row of
+/// `markov_in` for row `lane / kRowLanes`.
+template <int kRows>
+__device__ void sum_panel(auto& reader, const Bf16* factors, FactorStage& stage,
+                          float2 (&sums)[kRows]) {
+  const int own = lane_id() % kRowLanes;
 #pragma unroll 1
-  for (int first = 0;; first += kChunks) {
-#pragma unroll
-    for (int place = 0; place < kChunks; ++place) {
-      const int end = (first + place + 1) * kTerms;
-      const bool is_last = (place + 1) * kTerms % kRankStep == 0 && end == rank;
-      if (!is_last) factor = __ldg(factors + end);
-      copier.await(place);
-      add_chunk(stage.weights[place], stage.factors[place % 2], sums);
-      stage.factors[(place + 1) % 2][lane_id() / kTerms][term] = widen(factor);
-      __syncwarp();
-      fetch(first + place + kChunks, place);
-      if (is_last) return;
-    }
-  }
+  for (int chunk = own; chunk < reader.chunks(); chunk += kRowLanes)
+    asm volatile("prefetch.global.L1 [%0];" : : "l"(factors + chunk * kChunkTerms));
+  const auto fetch = [&](int chunk) {
+    return __ldg(reinterpret_cast<const std::uint32_t*>(factors + chunk * kChunkTerms) + own);
+  };
+  const auto put = [&](int chunk, std::uint32_t pair) {
+    reinterpret_cast<float2*>(stage.factors[chunk & 1])[lane_id()] = widen_pair(pair);
+  };
+  put(0, fetch(0));
+  __syncwarp();
+  reader.read([&](int index, const Chunk& chunk) {
+    const std::uint32_t next = fetch(min(index + 1, reader.chunks() - 1));
+    add_chunk(chunk, stage.factors[index & 1], sums);
+    put(index + 1, next);
+  });
 }
 
 /// Bias rows that are wanted. Row i follows `tokens[i]`, and becomes row `places[i]` of `rows`.
@@ -76,35 +69,45 @@ struct BiasOrders {
   const int* places;  ///< Null means 0, 1, 2 and so on.
   int count;
   Bf16* rows;
+
+  [[nodiscard]] __device__ int passes() const { return divide_up(count, +kRowsPerPass); }
 };
+
+/// By a warp, from each lane's pair of columns.
+__device__ inline void write_panel(const Bias& bias, int panel, float2 sums, Bf16* row) {
+  const auto pair = std::bit_cast<ScorePair>(__nv_bfloat162_raw(__float22bfloat162_rn(sums)));
+  reinterpret_cast<ScorePair*>(row)[panel * kWarpThreads + lane_id()] = pair;
+  const Key highest = __reduce_max_sync(kWholeWarp, key_of(higher_of(pair, pair << 16), 0));
+  if (lane_id() == 0) row[bias.ceiling_of(panel)] = static_cast<Bf16>(pair_of(highest));
+}
 
 template <int kRows>
 __device__ void fill_panel(const Bias& bias, int panel, const BiasOrders& orders, int first,
-                           auto& copier) {
-  const int token = orders.tokens[min(first + lane_id() / PanelStage::kTerms, orders.count - 1)];
+                           auto& reader, FactorStage& stage) {
+  const int token = orders.tokens[min(first + lane_id() / kRowLanes, orders.count - 1)];
   float2 sums[kRows] = {};
-  sum_panel(copier, bias.panel(panel), bias.factors(token), bias.rank, sums);
+  sum_panel(reader, bias.factors(token), stage, sums);
 #pragma unroll
   for (int row = 0; row < kRows; ++row) {
     if (first + row >= orders.count) break;
     const int place = orders.places == nullptr ? first + row : orders.places[first + row];
-    auto* out = reinterpret_cast<__nv_bfloat162*>(orders.rows + place * bias.stride());
-    out[panel * kWarpThreads + lane_id()] = __float22bfloat162_rn(sums[row]);
+    write_panel(bias, panel, sums[row], orders.rows + place * bias.stride());
   }
 }
 
 /// This block's share of the orders. Where there are more than one warp can hold, neighbouring
 /// warps take the same panel at the same time, so the weights still leave DRAM once.
 __device__ void fill_orders(const Bias& bias, const BiasOrders& orders, int block, int blocks,
-                            auto& copier) {
-  const int passes = divide_up(orders.count, +kRowsPerPass);
-  for (int item = block * kBlockWarps + warp_id(); item < bias.panels * passes;
-       item += blocks * kBlockWarps) {
+                            auto& reader, FactorStage& stage) {
+  const int passes = orders.passes();
+  for (int item = block * kScorerWarps + warp_id(); item < bias.panels * passes;
+       item += blocks * kScorerWarps) {
     const int first = item % passes * kRowsPerPass;
+    reader.open(item / passes);
     if (first + 1 == orders.count) {
-      fill_panel<1>(bias, item / passes, orders, first, copier);
+      fill_panel<1>(bias, item / passes, orders, first, reader, stage);
     } else {
-      fill_panel<kRowsPerPass>(bias, item / passes, orders, first, copier);
+      fill_panel<kRowsPerPass>(bias, item / passes, orders, first, reader, stage);
     }
   }
 }

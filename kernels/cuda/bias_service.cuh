@@ -1,8 +1,8 @@
 #pragma once
 
-// A cache miss is known only on the device, and needs the whole GPU to read the weights. So each
-// launch brings servers along. Before each position every row places an order, which is empty for
-// a hit; once all are in, the servers fill the others in one pass. A row that hits never waits.
+// A worker's second job. A cache miss is known only on the device, and needs the whole GPU to read
+// the weights. Before each position every row places an order, which is empty for a hit; once all
+// are in, the workers fill the others in one pass. A row that hits never waits.
 
 #include "kernels/cuda/bias.cuh"
 #include "kernels/row.hpp"
@@ -16,23 +16,25 @@ using Stamp = std::uint64_t;
 inline constexpr int kEmptyOrder = kMaxVocab;
 inline constexpr int kOrderBits = kIdBits + 1;
 
-/// A server's shared memory.
+/// A worker's shared memory.
 struct ServeScratch {
-  PanelStage stages[kBlockWarps];
+  FactorStage stages[kScorerWarps];
+  ChunkSignals arrivals[kScorerWarps];
   // The orders of one position that are not empty.
   int tokens[kMaxBatch];
   int rows[kMaxBatch];
-  int warp_counts[kBlockWarps];
+  int warp_counts[kScorerWarps];
+  alignas(128) ChunkRing rings[kScorerWarps];
 };
 
 /// Every block counts the launches for itself, which is quicker than agreeing on their number.
 __device__ inline Stamp first_stamp(const SelectJob& job) {
-  return job.servers == 0 ? 0 : job.book.stamps_used[blockIdx.x] + 1;
+  return job.round.bias.rank == 0 ? 0 : job.book.stamps_used[blockIdx.x] + 1;
 }
 
 /// One thread of every block must call this, once all that need it have read their first stamp.
 __device__ inline void use_stamps(const SelectJob& job, Stamp first) {
-  if (job.servers != 0) job.book.stamps_used[blockIdx.x] = first - 1 + kMaxDepth;
+  if (job.round.bias.rank != 0) job.book.stamps_used[blockIdx.x] = first - 1 + kMaxDepth;
 }
 
 __device__ inline auto order_of(const SelectJob& job, int row, int position) {
@@ -43,7 +45,7 @@ __device__ inline auto order_of(const SelectJob& job, int row, int position) {
 /// The row's earlier bias has been read by then, since its token has been chosen from it.
 __device__ inline void place_order(const SelectJob& job, Stamp first, const Row& row, int position,
                                    bool misses) {
-  if (job.servers == 0) return;
+  if (job.round.bias.rank == 0) return;
   order_of(job, row.index, position)
       .store((first + position) << kOrderBits | (misses ? row.previous : kEmptyOrder),
              cuda::memory_order_relaxed);
@@ -56,9 +58,9 @@ __device__ inline void place_order(const SelectJob& job, Stamp first, const Row&
   }
 }
 
-/// A warp waits until every server has finished a position. False if that took too long. They may
+/// A warp waits until every worker has finished a position. False if that took too long. They may
 /// be waiting for a row that waits for a peer, and then the exchange must be first to give up.
-__device__ inline bool await_servers(const SelectJob& job, Stamp stamp) {
+__device__ inline bool await_workers(const SelectJob& job, Stamp stamp) {
   constexpr int kLoads = 4;
   Patience patience = job.round.patience;
   patience.nanoseconds += patience.nanoseconds / 2;
@@ -66,11 +68,11 @@ __device__ inline bool await_servers(const SelectJob& job, Stamp stamp) {
     Stamp earliest = stamp;
     // Every lane makes the same loads, some of them twice, so that they are all in flight together.
 #pragma unroll 1
-    for (int first = 0; first < job.servers; first += kLoads * kWarpThreads) {
+    for (int first = 0; first < job.workers; first += kLoads * kWarpThreads) {
 #pragma unroll
       for (int load = 0; load < kLoads; ++load) {
-        const int server = min(first + load * kWarpThreads + lane_id(), job.servers - 1);
-        const auto served = atomically<cuda::thread_scope_device>(job.book.served[server]);
+        const int worker = min(first + load * kWarpThreads + lane_id(), job.workers - 1);
+        const auto served = atomically<cuda::thread_scope_device>(job.book.served[worker]);
         earliest = min(earliest, served.load(cuda::memory_order_relaxed));
       }
     }
@@ -98,15 +100,15 @@ __device__ inline int await_order(const SelectJob& job, Stamp stamp, int row, in
   return -1;
 }
 
-/// Lists the threads' orders by row, so that every server makes the same list.
+/// Lists the threads' orders by row, so that every worker makes the same list.
 __device__ inline int list_orders(int order, ServeScratch& scratch) {
   const int warp = static_cast<int>(threadIdx.x / kWarpThreads);
   const unsigned wanted = __ballot_sync(kWholeWarp, order != kEmptyOrder);
   if (lane_id() == 0) scratch.warp_counts[warp] = __popc(wanted);
-  __syncthreads();
+  sync_scorers();
   int place = __popc(wanted & cuda::ptx::get_sreg_lanemask_lt());
   int count = 0;
-  for (int other = 0; other < kBlockWarps; ++other) {
+  for (int other = 0; other < kScorerWarps; ++other) {
     if (other == warp) place += count;
     count += scratch.warp_counts[other];
   }
@@ -114,32 +116,33 @@ __device__ inline int list_orders(int order, ServeScratch& scratch) {
     scratch.tokens[place] = order;
     scratch.rows[place] = static_cast<int>(threadIdx.x);
   }
-  __syncthreads();
+  sync_scorers();
   return count;
 }
 
-/// A server's whole launch.
 template <class Copier>
-__device__ void serve_bias(const SelectJob& job, int server, ServeScratch& scratch) {
+__device__ void serve_bias(const SelectJob& job, int worker, ServeScratch& scratch) {
   const Stamp first = first_stamp(job);
-  Copier copier(scratch.stages[warp_id()], job.round.patience, job.kept_share);
-  __syncthreads();
-  if (threadIdx.x == 0) use_stamps(job, first);
   const Round& round = job.round;
   const int row = static_cast<int>(threadIdx.x);
+  sync_scorers();  // The scratch was the sifter's.
+  PanelReader reader(Copier(job, scratch.arrivals[warp_id()]), scratch.rings[warp_id()],
+                     round.bias);
+  if (threadIdx.x == 0) use_stamps(job, first);
+#pragma unroll 1
   for (int position = job.first_position; position < job.end_position; ++position) {
     const Stamp stamp = first + position;
     const int order =
         row < round.shape.batch ? await_order(job, stamp, row, position) : kEmptyOrder;
-    if (__syncthreads_or(order < 0) != 0) return;
-    const int count = list_orders(order, scratch);
-    if (count == 0) continue;
+    if (!poll_scorers(order != kEmptyOrder)) continue;
+    if (poll_scorers(order < 0)) break;
 
-    fill_orders(round.bias, {scratch.tokens, scratch.rows, count, round.computed_bias}, server,
-                job.servers, copier);
-    __syncthreads();
+    const BiasOrders orders{scratch.tokens, scratch.rows, list_orders(order, scratch),
+                            round.computed_bias};
+    fill_orders(round.bias, orders, worker, job.workers, reader, scratch.stages[warp_id()]);
+    sync_scorers();
     if (threadIdx.x == 0) {
-      atomically<cuda::thread_scope_device>(job.book.served[server])
+      atomically<cuda::thread_scope_device>(job.book.served[worker])
           .store(stamp, cuda::memory_order_release);
     }
   }

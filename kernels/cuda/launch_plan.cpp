@@ -1,7 +1,6 @@
 #include "kernels/cuda/launch_plan.hpp"
 
 #include <algorithm>
-#include <string>
 
 #include "base/cuda_device.hpp"
 #include "base/error.hpp"
@@ -12,85 +11,65 @@ namespace {
 /// A line takes room in both halves of L2, so under half of its size can be counted on.
 float share_that_stays(const CudaDevice& device, const Bias& bias, int ranks_on_gpu) {
   const double room = 0.45 * device.attribute(cudaDevAttrL2CacheSize) / ranks_on_gpu;
-  const auto bytes = static_cast<double>(bias.stride() * bias.rank * sizeof(Bf16));
+  const auto bytes = static_cast<double>(bias.columns() * bias.rank * sizeof(Bf16));
   return static_cast<float>(room / std::max(room, bytes));
 }
 
 }  // namespace
 
-LaunchPlan::LaunchPlan(CudaDevice& device, const void* kernel, int team_blocks, const Round& round,
-                       int ranks_on_gpu)
+LaunchPlan::LaunchPlan(CudaDevice& device, const void* kernel, bool copies_in_bulk,
+                       const Round& round, int ranks_on_gpu)
     : device_(&device),
       kernel_(kernel),
-      team_blocks_(team_blocks),
+      copies_in_bulk_(copies_in_bulk),
       grid_(fit(round, ranks_on_gpu)),
       kept_share_(share_that_stays(device, round.bias, ranks_on_gpu)),
-      stamps_used_(device, grid_.teams * team_blocks + grid_.servers),
+      stamps_used_(device, grid_.leaders + grid_.workers),
       orders_(device, round.shape.cells()),
-      served_(device, grid_.servers) {
+      served_(device, grid_.workers) {
   load_kernel(kernel);
 }
 
-SelectJob LaunchPlan::job(const Round& round) const {
-  return {.book = {stamps_used_.data(), orders_.data(), served_.data()},
-          .teams = grid_.teams,
-          .servers = grid_.servers,
-          .first_position = 0,
-          .end_position = round.shape.depth,
-          .kept_share = kept_share_,
-          .round = round};
+SelectJob LaunchPlan::job(const Round& round, const Shortlists& shortlists) const {
+  SelectJob job = SelectJob::of(round, grid_.leaders, grid_.workers);
+  job.shortlists = shortlists;
+  job.book = {stamps_used_.data(), orders_.data(), served_.data()};
+  job.copies_in_bulk = copies_in_bulk_;
+  job.kept_share = kept_share_;
+  return job;
 }
 
 void LaunchPlan::launch(std::initializer_list<const void*> parameters, int copies) const {
-  cudaLaunchAttribute cluster{};
-  const auto config = configure(dim3(grid_.teams * team_blocks_ + grid_.servers, copies), cluster);
-  LOCKSTEP_CUDA(cudaLaunchKernelExC(&config, kernel_, const_cast<void**>(parameters.begin())));
+  LOCKSTEP_CUDA(cudaLaunchKernel(kernel_, dim3(grid_.leaders + grid_.workers, copies),
+                                 kBlockThreads, const_cast<void**>(parameters.begin()), 0,
+                                 cuda_stream(*device_)));
 }
 
 LaunchPlan::Grid LaunchPlan::fit(const Round& round, int ranks_on_gpu) const {
-  const int room = resident_teams() / ranks_on_gpu;
+  const int room = resident_blocks() / ranks_on_gpu;
   const int batch = round.shape.batch;
-  const int fewest_teams = divide_up(batch, team_blocks_ * kMostRowsLed);
-  const int most_teams = round.bias.rank == 0 ? room : std::max(room * 5 / 8, fewest_teams);
-  if (fewest_teams + (round.bias.rank == 0 ? 0 : 1) > room) {
+  const int fewest_leaders = divide_up(batch, kMostRowsLed);
+  if (fewest_leaders >= room) {
     throw MachineError(
-        std::string(
-            "this GPU has too few multiprocessors for the selector; put fewer ranks on it") +
-        (team_blocks_ > 1 ? ", or try --no-clusters" : ""));
+        "this GPU has too few multiprocessors for the selector; put fewer ranks on it");
   }
-  const int teams = divide_up(batch, divide_up(batch, most_teams));
+  // A leader takes about as long over a span as a worker over one of its tiles.
+  const Tiling tiling = Tiling::of(round.shard);
+  const int most_leaders =
+      std::max(room / std::min(tiling.tiles + 1, kScorerWarps), fewest_leaders);
+  const int leaders = divide_up(batch, divide_up(batch, most_leaders));
+  const int tiles = static_cast<int>(round.shape.cells()) * tiling.shard_tiles();
   const int busy_warps = round.bias.panels * divide_up(batch, kRowsPerPass);
-  const int serving_teams = divide_up(busy_warps, kBlockWarps * team_blocks_);
-  return {teams, std::min(serving_teams, room - teams) * team_blocks_};
+  return {leaders, std::min(std::max(tiles, divide_up(busy_warps, kScorerWarps)), room - leaders)};
 }
 
-int LaunchPlan::resident_teams() const {
+int LaunchPlan::resident_blocks() const {
   const int sms = device_->attribute(cudaDevAttrMultiProcessorCount);
   int per_sm = 0;
   LOCKSTEP_CUDA(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_sm, kernel_, kBlockThreads, 0));
   // Three blocks take nearly all of an SM's registers. One that starts beside other kernels' blocks
   // leaves gaps when those end, which can cost the SM a place.
-  if (team_blocks_ == 1) return per_sm >= 3 ? sms * (per_sm - 1) : sms * per_sm * 7 / 8;
-
-  cudaLaunchAttribute cluster{};
-  const auto config = configure(dim3(team_blocks_), cluster);
-  int at_best = 0;
-  LOCKSTEP_CUDA(cudaOccupancyMaxActiveClusters(&at_best, kernel_, &config));
-  // A cluster's blocks go to different SMs of one GPC. While other kernels come and go they can
-  // fall so unevenly that `team_blocks_ - 1` SMs are empty and the rest full, and no cluster fits.
-  // CUDA does not tell the number of GPCs: a whole GPU has 8, or one for about every 16 SMs.
-  const int gpcs = std::min(std::max(8, sms / 16), at_best / per_sm);
-  return at_best - gpcs * ((team_blocks_ - 1) * per_sm / team_blocks_);
-}
-
-cudaLaunchConfig_t LaunchPlan::configure(dim3 blocks, cudaLaunchAttribute& cluster) const {
-  cluster.id = cudaLaunchAttributeClusterDimension;
-  cluster.val.clusterDim = {static_cast<unsigned>(team_blocks_), 1, 1};
-  return {.gridDim = blocks,
-          .blockDim = dim3(kBlockThreads),
-          .stream = cuda_stream(*device_),
-          .attrs = &cluster,
-          .numAttrs = team_blocks_ > 1 ? 1U : 0U};
+  return per_sm >= 3 ? sms * (per_sm - 1) : sms * per_sm * 7 / 8;
 }
 
 }  // namespace lockstep

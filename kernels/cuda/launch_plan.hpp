@@ -11,43 +11,43 @@ namespace lockstep {
 
 /// The selector's kernels for one policy, which is the last parameter of each.
 struct KernelSet {
-  const void* select[2][2];  ///< [in clusters][fused]
+  const void* fused;
+  const void* propose;  ///< This and the next are for carried mail.
   const void* merge;
 };
 
 KernelSet sound_kernels(int ranks);
 KernelSet faulty_kernels();
 
-/// The grid for one kernel and shape, and the memory through which its blocks talk.
+/// The grid for one kernel and shape, and the memory through which its blocks order bias rows.
 ///
-/// Teams wait for servers and for the peers' teams, so every block must be resident at once,
+/// Leaders wait for workers and for the peers' leaders, so every block must be resident at once,
 /// beside those of the other ranks on this GPU. The grid is sized for that, and loops.
 class LaunchPlan {
  public:
-  /// Loads the kernel. `team_blocks` above 1 makes each team a cluster.
-  LaunchPlan(CudaDevice& device, const void* kernel, int team_blocks, const Round& round,
+  /// Loads the kernel.
+  LaunchPlan(CudaDevice& device, const void* kernel, bool copies_in_bulk, const Round& round,
              int ranks_on_gpu);
 
   /// The job for all of a round's positions.
-  [[nodiscard]] SelectJob job(const Round& round) const;
+  [[nodiscard]] SelectJob job(const Round& round, const Shortlists& shortlists) const;
 
   /// The grid is repeated `copies` times along y.
   void launch(std::initializer_list<const void*> parameters, int copies = 1) const;
 
  private:
   struct Grid {
-    int teams;
-    int servers;
+    int leaders;
+    int workers;
   };
 
   [[nodiscard]] Grid fit(const Round& round, int ranks_on_gpu) const;
   /// How many find room for certain, in whatever order the blocks of several grids arrive.
-  [[nodiscard]] int resident_teams() const;
-  cudaLaunchConfig_t configure(dim3 blocks, cudaLaunchAttribute& cluster) const;
+  [[nodiscard]] int resident_blocks() const;
 
   CudaDevice* device_;
   const void* kernel_;
-  int team_blocks_;
+  bool copies_in_bulk_;
   Grid grid_;
   float kept_share_;
   DeviceArray<std::uint64_t> stamps_used_;

@@ -14,6 +14,9 @@ __device__ inline int warp_id() {
   return __shfl_sync(kWholeWarp, static_cast<int>(threadIdx.x / kWarpThreads), 0);
 }
 
+/// The same for an answer that all lanes have.
+__device__ inline bool alike(bool answer) { return __any_sync(kWholeWarp, answer); }
+
 /// As PTX takes it.
 __device__ inline std::uint32_t shared_address(const void* shared) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));

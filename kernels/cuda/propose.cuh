@@ -1,185 +1,241 @@
 #pragma once
 
-// Contract steps 2 and 3, for one tile: a team's scorers find its best kSupport keys.
+// Contract steps 1 to 3 for one span, by a leader's scorers. A warp has the shortlist of one tile.
 //
-// The kSupport-th best of the groups' bounds is a safe cut, since that many columns reach it. Few
-// others do. Each member offers its best of those to the row's leader, which ranks them. Keys are
-// unique, so a flat or masked row is no harder than a sorted one, where kSupport whole vectors
-// pass.
-
-#include <cooperative_groups.h>
-#include <cooperative_groups/reduce.h>
+// They add the bias to the shortlisted logits alone, and rank the heads of the lists. Rounding
+// never changes an order, so no other column of a panel scores above its logits' ceiling plus its
+// bias's ceiling. That is the panel's hope. The hopes above the weakest of the best are doubts, and
+// such panels are read whole. So the answer is exact for any scores, and only the time depends on
+// them.
 
 #include "kernels/cuda/rank.cuh"
-#include "kernels/cuda/team.cuh"
+#include "kernels/cuda/shortlist.cuh"
 
 namespace lockstep {
 
-/// A member's shared memory for proposing.
-struct ProposeScratch {
-  /// Each thread's bound, by group, with padding against bank conflicts.
-  TileKey thread_bounds[kScorers + 4 * kGroups];
-  /// Sent to every member by the one that owns the group. Tiles use the two in turn: a member can
-  /// be one tile ahead of another, but no more, since it needs that one's bounds.
-  alignas(16) TileKey group_bounds[2][kGroups];
-  alignas(16) TileKey list[kScorers];
-  unsigned listed;  ///< Since the launch began.
-  TileKey best[kSupport];
+/// What the scorers show at a meeting.
+struct Offer {
+  Key best[kSupport];       ///< Best first. If the first is invalid, the others mean nothing.
+  Key hopes[kScorerWarps];  ///< Each warp's highest.
 
-  /// Sent to the leader, by members that have its bounds of the same tile. 0 is no offer.
-  TileKey offers[kScorers];
-  int offer_counts[kClusterBlocks];
-  /// For the decider, which has read one by the time that it comes for the other.
-  TileKey results[2][kSupport];
+  [[nodiscard]] __device__ Key weakest() const { return best[kSupport - 1]; }
+
+  /// By a whole warp. If so, a better offer follows.
+  [[nodiscard]] __device__ bool is_in_doubt() const {
+    return __any_sync(kWholeWarp,
+                      (hopes[lane_id() % kScorerWarps] > weakest()) & !is_invalid(best[0]));
+  }
 };
 
-/// Every scorer of the team must make the same calls.
-template <class Team>
+/// A thread's part of the panels that are read at a time.
+inline constexpr int kDoubtedVectors = 2;
+using Doubted = Scores<kDoubtedVectors>;
+inline constexpr int kDoubtsRead = kDoubtedVectors * kScorers / kPanelThreads;
+
+/// A leader's shared memory for proposing.
+struct ProposeScratch {
+  /// A panel that is read next.
+  struct Doubt {
+    int column;
+    Key last_listed;  ///< Of its tile's shortlist.
+  };
+
+  KeyList list;
+  Doubt doubts[kDoubtsRead];
+  unsigned doubt_count;
+  Signal witness;
+  /// By the parity of the meeting. The decider has read one before it comes for the other.
+  Offer offers[2];
+};
+
+/// Every scorer must make the same calls.
+template <class AnyMeetings, class AnyPolicy>
 class Proposer {
  public:
-  /// The team must assemble before the first proposal.
-  __device__ Proposer(ProposeScratch& scratch, Signals& signals, const Patience& patience)
-      : scratch_(scratch), signals_(signals), patience_(patience) {
-    if (threadIdx.x == 0) scratch_.listed = 0;
-  }
-
-  /// Gives the leader's decider the tile's best keys, best first, or else one that is invalid.
-  __device__ void propose(const Tile<Team>& tile, int leader) {
-    const TileKey bound = tile.bound();
-    rank_groups(bound);
-    const TileKey highest = scratch_.best[0];
-    const TileKey cut = scratch_.best[kSupport - 1];
-    const bool is_valid = level_of_key(highest) < kInvalidLevel;
-    if (is_valid) offer(tile, bound, cut, leader);
-    if (Team::member() != leader) return;
-
-    const unsigned turn = take_turn(kResultTurn);
-    TileKey* result = scratch_.results[turn];
-    if (is_valid) {
-      rank_offers(result);
-    } else if (threadIdx.x < kSupport) {
-      result[threadIdx.x] = highest;
+  /// Does all that can be done before the bias is known.
+  __device__ Proposer(const SelectJob& job, const AnyPolicy& policy, ProposeScratch& scratch,
+                      AnyMeetings& meetings, const Span& span, int tile,
+                      const ShortlistEntry& entry)
+      : job_(job),
+        policy_(policy),
+        scratch_(scratch),
+        meetings_(meetings),
+        span_(span),
+        tile_(tile),
+        entry_(entry),
+        logit_(settled(pair_of(entry.key))),
+        bias_at_(settled(in_shard(column_of_key(entry.key)))) {
+#pragma unroll
+    for (int which = 0; which < kTileVectors; ++which) {
+      ceilings_at_[which] =
+          settled(job.round.bias.ceiling_of(in_shard(panel_column(which)) / kPanelColumns));
     }
-    meet_decider<Team>(signals_, turn);
   }
 
-  /// How many it has proposed, modulo 4.
-  [[nodiscard]] __device__ unsigned tiles() const { return turns_ >> kTileShift; }
+  /// Makes offers until one is beyond doubt. `bias` is the shard's whole row, or null.
+  __device__ void propose(const Bf16* bias) {
+    rank_heads(bias);
+    while (true) {
+      const Offer& offer = show_hopes();
+      if (!offer.is_in_doubt()) break;
+      settle_doubts(offer, bias);
+    }
+  }
 
  private:
-  // Registers are short, so `turns_` is three counters: two of one bit at the bottom, which flip,
-  // and the tiles in the top two bits, which wrap by themselves.
-  static constexpr int kOfferTurn = 0;
-  static constexpr int kResultTurn = 1;
-  static constexpr int kTileShift = 30;
-
-  /// Flips a bit, and returns what it was.
-  __device__ unsigned take_turn(int which) {
-    turns_ ^= 1U << which;
-    return ~turns_ >> which & 1;
+  /// Keeps the compiler from putting the work off until after the wait.
+  __device__ static unsigned settled(unsigned value) {
+    asm volatile("" : "+r"(value));
+    return value;
   }
 
-  __device__ void rank_groups(TileKey thread_bound) {
-    namespace cg = cooperative_groups;
-    constexpr int kBlockGroups = Tile<Team>::kBlockGroups;
-    constexpr int kGroupThreads = Tile<Team>::kGroupThreads;
-    const auto place = [](unsigned group, unsigned thread) {
-      return group * (kGroupThreads + 4) + thread;
+  /// A column past the span scores -inf with the bias of any valid one.
+  __device__ unsigned in_shard(int column) const {
+    return span_.first + min(column, span_.width - 1);
+  }
+
+  __device__ int panel_column(int which) const {
+    return job_.tiling.column_of(tile_, lane_id() + which * kSupport);
+  }
+
+  __device__ ScorePair as_counted(ScorePair scores) const {
+    return policy_.skips_nan() ? without_nan(scores) : scores;
+  }
+
+  __device__ Offer& next_offer() const { return scratch_.offers[meetings_.parity()]; }
+
+  /// Without a bias the shortlists hold the answer, and no panel has hope.
+  __device__ void rank_heads(const Bf16* bias) {
+    const int tiles = job_.tiling.tiles;
+    const bool has_bias = job_.round.bias.rank > 0 && tile_ < tiles;
+    Key key = entry_.key;
+    unsigned ceilings[kTileVectors] = {};
+    if (has_bias) {
+      const ScorePair addend = bias[bias_at_] << 16;
+#pragma unroll
+      for (int which = 0; which < kTileVectors; ++which)
+        ceilings[which] = bias[ceilings_at_[which]];
+      key = key_of(as_counted(sum_of(logit_, addend)), column_of_key(key));
+    }
+    const int heads = tiles > kScorerWarps / 2 ? kSupport / 2 : kSupport;
+    if (lane_id() < heads) scratch_.list.keys[tile_ * heads + lane_id()] = key;
+    tail_ = lane_id() < heads ? 0 : key;
+    sync_scorers();
+    if (tiles > kScorerWarps / 4) {
+      rank_keys<kScorers / 2>(scratch_.list.keys, next_offer().best);
+    } else {
+      rank_keys<kScorers / 4>(scratch_.list.keys, next_offer().best);
+    }
+    if (!has_bias) return;
+#pragma unroll
+    for (int which = 0; which < kTileVectors; which += 2) {
+      const ScorePair two = sum_of(entry_.ceilings[which / 2],
+                                   __byte_perm(ceilings[which], ceilings[which + 1], 0x5410));
+      hopes_[which] = key_of(two << 16, panel_column(which));
+      hopes_[which + 1] = key_of(two, panel_column(which + 1));
+    }
+  }
+
+  /// Completes the next offer, and meets the decider.
+  __device__ const Offer& show_hopes() {
+    Offer& offer = next_offer();
+    Key highest = tail_;
+#pragma unroll
+    for (const Key hope : hopes_) highest = max(highest, hope);
+    highest = __reduce_max_sync(kWholeWarp, highest);
+    if (lane_id() == 0) offer.hopes[tile_] = highest;
+    if (threadIdx.x == 0) scratch_.doubt_count = 0;
+    meetings_.attend();
+    return offer;
+  }
+
+  /// Ranks the tails of the lists, and some of the panels in doubt. What those add may settle the
+  /// doubts about the others.
+  __device__ void settle_doubts(const Offer& offer, const Bf16* bias) {
+    KeyList& list = scratch_.list;
+    const auto start_list = [&] {
+      list.start(threadIdx.x < kSupport ? offer.best[threadIdx.x] : 0, kSupport);
+      sync_scorers();
     };
-    const unsigned thread = threadIdx.x;
-    scratch_.thread_bounds[place(thread % kBlockGroups, thread / kBlockGroups)] = thread_bound;
-    sync_scorers();
+    Key cut = offer.weakest();
+    list_doubts(cut);
+    start_list();
 
-    const unsigned group = thread / kGroupThreads;
-    const unsigned reader = thread % kGroupThreads;
-    const TileKey bound =
-        cg::reduce(cg::tiled_partition<kGroupThreads>(cg::this_thread_block()),
-                   scratch_.thread_bounds[place(group, reader)], cg::greater<TileKey>());
-    Signal& signal = signals_.bounds[tiles() % 2];
-    TileKey* bounds = scratch_.group_bounds[tiles() % 2];
-    if (reader < Team::kBlocks) {
-      Team::send(signal, reader, bounds[Team::member() * kBlockGroups + group], bound);
-    }
-    Team::receive(signal, kGroups, tiles() / 2, patience_);
-    turns_ += 1U << kTileShift;
-    rank_keys(bounds, kGroups, scratch_.best);
-    sync_scorers();
-  }
-
-  /// Lists the block's columns that reach the cut, as far as they fit, and returns their number.
-  __device__ int list_columns(const Tile<Team>& tile, TileKey bound, TileKey cut) {
-    if (bound + (kVectorColumns - 1) >= cut) {
-      unsigned bits = tile.reaching(cut);
-      unsigned place;
-      // In PTX, or the compiler would first add up the warp's few calls, which takes longer.
-      asm volatile("atom.relaxed.cta.shared.add.u32 %0, [%1], %2;"
-                   : "=r"(place)
-                   : "r"(shared_address(&scratch_.listed)), "r"(__popc(bits))
-                   : "memory");
-#pragma unroll 1
-      while (bits != 0) {
-        const int bit = 31 - __clz(static_cast<int>(bits));
-        TileKey key = tile.key_at(bit);
-        asm volatile("" : "+r"(key));  // It is worked out while the place is still on its way.
-        const unsigned entry = place++ - listed_;
-        if (entry < kScorers) scratch_.list[entry] = key;
-        bits = entry < kScorers ? bits ^ 1U << bit : 0;
-      }
-    }
-    sync_scorers();
-    const unsigned count = scratch_.listed - listed_;
-    listed_ += count;
-    return static_cast<int>(count);
-  }
-
-  /// If the list overflows, the kSupport-th best of what it caught is the next cut, which over 200
-  /// fewer columns reach. So the time is bounded for any row.
-  __device__ void offer(const Tile<Team>& tile, TileKey bound, TileKey cut, int leader) {
-    const TileKey* keys = scratch_.list;
-    int count = 0;
+    const Bf16* logits = span_.logits(job_);
+    Doubted scores = read_doubted(logits, bias);
+    const auto unlisted_key_at = [&](int bit) {
+      const Key key = scores.key_at(bit);
+      const int column = column_of_key(key);
+      if (column >= span_.width) return Key{0};
+      const Key last_listed = scratch_.doubts[doubt_of(Doubted::vector_of(bit))].last_listed;
+      return key_of(as_counted(logits[column] << 16), column) < last_listed ? key : 0;
+    };
     while (true) {
-      count = list_columns(tile, bound, cut);
-      if (count <= kSupport) break;
-      if (threadIdx.x >= count) scratch_.list[threadIdx.x] = 0;
+      if (tail_ >= cut) list.add(1, [this](int /*bit*/) { return tail_; });
+      if (const unsigned bits = scores.reaching(cut); bits != 0) list.add(bits, unlisted_key_at);
+      if (alike(list.rank(next_offer().best))) break;
       sync_scorers();
-      rank_keys(scratch_.list, min(count, kScorers), scratch_.best);
-      sync_scorers();
-      cut = scratch_.best[kSupport - 1];
-      if (count > kScorers) continue;
-      keys = scratch_.best;
-      count = kSupport;
-      break;
+      if (alike(is_invalid(next_offer().best[0]))) break;
+      cut = next_offer().weakest();
+      start_list();
     }
-    const int thread = static_cast<int>(threadIdx.x);
-    if (thread < kSupport) {
-      Team::send(signals_.offers, leader, scratch_.offers[Team::member() * kSupport + thread],
-                 thread < count ? keys[thread] : 0);
-    } else if (thread == kSupport) {
-      Team::send(signals_.offers, leader, scratch_.offer_counts[Team::member()], count);
+    tail_ = 0;
+  }
+
+  __device__ void list_doubts(Key cut) {
+    const Key last_listed = __shfl_sync(kWholeWarp, entry_.key, kSupport - 1);
+    unsigned count = 0;
+#pragma unroll
+    for (const Key hope : hopes_) count += hope > cut ? 1 : 0;
+    if (count == 0) return;
+    unsigned place = take_places(scratch_.doubt_count, count);
+#pragma unroll
+    for (Key& hope : hopes_) {
+      if (hope <= cut || place >= kDoubtsRead) continue;
+      scratch_.doubts[place++] = {column_of_key(hope), last_listed};
+      hope = 0;
     }
   }
 
-  /// Warp m moves member m's offers next to the others'.
-  __device__ void rank_offers(TileKey* result) {
-    Team::receive(signals_.offers, Team::kBlocks * (kSupport + 1), take_turn(kOfferTurn),
-                  patience_);
-    const int lane = lane_id();
-    const int member = static_cast<int>(threadIdx.x / kWarpThreads);
-    const TileKey key = member < Team::kBlocks ? scratch_.offers[threadIdx.x] : 0;
-    const int count = lane < Team::kBlocks ? scratch_.offer_counts[lane] : 0;
-    const int before = __reduce_add_sync(kWholeWarp, lane < member ? count : 0);
-    const int total = __reduce_add_sync(kWholeWarp, count);
-    if (key != 0) scratch_.list[before + lane] = key;
-    if (threadIdx.x >= total) scratch_.list[threadIdx.x] = 0;
-    sync_scorers();
-    rank_keys(scratch_.list, total, result);
+  /// The one that this thread reads a vector of.
+  __device__ static unsigned doubt_of(int vector) {
+    return vector * kSupport + threadIdx.x / kPanelThreads;
   }
 
+  __device__ Doubted read_doubted(const Bf16* logits, const Bf16* bias) const {
+    Doubted scores;
+    ScoreVector addends[kDoubtedVectors] = {};
+#pragma unroll
+    for (int vector = 0; vector < kDoubtedVectors; ++vector) {
+      const bool exists = doubt_of(vector) < scratch_.doubt_count;
+      const int column = (exists ? scratch_.doubts[doubt_of(vector)].column : kMostSpanColumns) +
+                         column_in_panel();
+      scores.columns[vector] = column;
+      scores.vectors[vector] = ScoreVector::masked();
+      if (column >= span_.width) continue;
+      scores.vectors[vector] = ScoreVector::at(logits + column);
+      addends[vector] = ScoreVector::at(bias + span_.first + column);
+    }
+#pragma unroll
+    for (int vector = 0; vector < kDoubtedVectors; ++vector)
+      scores.vectors[vector] = scores.vectors[vector] + addends[vector];
+    scores.mask_from(span_.width);
+    if (policy_.skips_nan()) scores.mask_nan();
+    return scores;
+  }
+
+  const SelectJob& job_;
+  const AnyPolicy& policy_;
   ProposeScratch& scratch_;
-  Signals& signals_;
-  const Patience& patience_;
-  unsigned listed_ = 0;  ///< Since the launch began.
-  unsigned turns_ = 0;
+  AnyMeetings& meetings_;
+  Span span_;
+  int tile_;
+  ShortlistEntry entry_;  ///< All zeros in a warp that has no tile.
+  ScorePair logit_;
+  unsigned bias_at_;  ///< In a bias row, as are the next.
+  unsigned ceilings_at_[kTileVectors];
+  Key tail_ = 0;                  ///< This thread's key, if it is not ranked yet.
+  Key hopes_[kTileVectors] = {};  ///< Of the entry's panels that are not read yet.
 };
 
 }  // namespace lockstep

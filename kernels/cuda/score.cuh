@@ -1,6 +1,7 @@
 #pragma once
 
-// The scorers' whole launch: for each row and position, wait to hear its bias, and propose.
+// The whole launch of a leader's scorers: for each row and position, take its shortlists, wait to
+// hear its bias, and propose.
 
 #include "kernels/cuda/propose.cuh"
 
@@ -9,17 +10,23 @@ namespace lockstep {
 /// In place of a cache slot, for a row that will not score again in this launch.
 inline constexpr int kIdle = -2;
 
-/// What a member's scorers share, with each other and with the team's deciders.
+/// What a leader's scorers share, with each other and with its decider.
 struct ScoreScratch {
-  Signals signals;
-  Tile<BlockTeam>::Stage logits[2];  ///< While one is scored, the next is on its way.
   ProposeScratch propose;
-  /// For each of the team's rows, where the bias of its next position is. A decider can tell the
-  /// next only once it has the proposal, for which every scorer has read the last.
-  int slots[kMaxBatch];
+  /// For each of its rows, where the bias of the next position is, and that the decider has said
+  /// so. It says the next only once it has the proposal, for which every scorer has read the last.
+  int slots[kMostRowsLed];
+  Signal slot_signals[kMostRowsLed];
+  int live_rows;  ///< No more than the batch. The others get no shortlists.
+  bool has_waited_in_vain;
 };
 
-template <class Team, class AnyPolicy>
+/// The leader's `own`-th row.
+__device__ inline int row_at(const SelectJob& job, int own) {
+  return static_cast<int>(blockIdx.x) + own * job.leaders;
+}
+
+template <bool kIsWitnessed, class AnyPolicy>
 class RowScorer {
  public:
   __device__ RowScorer(const SelectJob& job, const AnyPolicy& policy, ScoreScratch& scratch)
@@ -27,93 +34,58 @@ class RowScorer {
         round_(job.round),
         policy_(policy),
         scratch_(scratch),
-        proposer_(scratch.propose, scratch.signals, job.round.patience) {}
+        meetings_(scratch.propose.witness),
+        tile_(warp_id()) {}
 
   __device__ void run() {
-    Turn turn{job_.first_position, 0, 0};
-    fetch(turn, stage());
-    Team::assemble();
 #pragma unroll 1
-    while (turn.position < job_.end_position) {
-      const int slot = hear_slot(turn);
-      turn = slot == kIdle ? skip(turn) : score(turn, slot);
+    for (int position = job_.first_position; position < job_.end_position; ++position) {
+#pragma unroll 1
+      for (int own = 0; row_at(job_, own) < scratch_.live_rows; ++own) take_turn(own, position);
     }
   }
 
  private:
-  /// A tile of one of the team's rows.
-  struct Turn {
-    int position;
-    int own;
-    int first;  ///< Column.
-  };
-
-  __device__ static unsigned idle_bit(unsigned own) {
-    return own % kWarpThreads == lane_id() ? 1U << own / kWarpThreads : 0;
-  }
-
-  __device__ Turn next_row(Turn turn) const {
-    do {
-      const bool has_more = row_at<Team>(job_, turn.own + 1) < round_.shape.batch;
-      turn = has_more ? Turn{turn.position, turn.own + 1, 0} : Turn{turn.position + 1, 0, 0};
-    } while (__any_sync(kWholeWarp, (idle_ & idle_bit(turn.own)) != 0) &&
-             turn.position < job_.end_position);
-    return turn;
-  }
-
-  __device__ auto& stage(int ahead = 0) { return scratch_.logits[(proposer_.tiles() + ahead) % 2]; }
-
-  /// Logits, unlike the bias, are known before the previous token is.
-  __device__ void fetch(const Turn& turn, Tile<Team>::Stage& stage) const {
-    if (turn.position < job_.end_position) {
-      Tile<Team>::fetch(round_.logits(row_at<Team>(job_, turn.own), turn.position) + turn.first,
-                        round_.shard.width - turn.first, stage);
+  /// An idle row's entries are taken too, which clears them.
+  __device__ void take_turn(int own, int position) {
+#pragma unroll 1
+    for (int index = 0; index < job_.tiling.spans; ++index) {
+      const Span span = Span::at(job_, row_at(job_, own), position, index);
+      Proposer proposer(job_, policy_, scratch_.propose, meetings_, span, tile_, await_entry(span));
+      if ((idle_rows_ >> own & 1) != 0) continue;
+      const int slot = hear_slot(own, position);
+      if (slot == kIdle) {
+        idle_rows_ |= 1U << own;
+      } else {
+        proposer.propose(policy_.bias_row(round_, span.row, slot));
+      }
     }
-    __pipeline_commit();
   }
 
-  __device__ int hear_slot(const Turn& turn) const {
-    if (turn.first == 0) {
-      Team::hear(scratch_.signals.slots[turn.own], (turn.position - job_.first_position) & 1,
-                 round_.patience);
+  /// One that does not come makes the offer invalid.
+  __device__ ShortlistEntry await_entry(const Span& span) {
+    if (tile_ >= job_.tiling.tiles) return {};
+    ShortlistEntry entry = take_entry(span.entries(job_) + threadIdx.x, round_.patience);
+    if (__any_sync(kWholeWarp, entry.key == 0)) {
+      scratch_.has_waited_in_vain = true;
+      entry.key = key_of(kBf16Nan << 16, job_.tiling.column_of(tile_, 0) + lane_id());
     }
-    return scratch_.slots[turn.own];
+    return entry;
   }
 
-  /// Like the next, it returns the next turn, whose logits it has asked for.
-  __device__ Turn skip(const Turn& turn) {
-    idle_ |= idle_bit(turn.own);
-    const Turn next = next_row(turn);
-    __pipeline_wait_prior(0);
-    fetch(next, stage());
-    return next;
-  }
-
-  __device__ Turn score(const Turn& turn, int slot) {
-    if (slot == kMiss) Team::acquire_global_memory();
-    const int width = round_.shard.width - turn.first;
-    const bool has_bias = round_.bias.rank > 0;
-    Tile<Team> tile(policy_.bias_row(round_, row_at<Team>(job_, turn.own), slot), turn.first,
-                    has_bias ? width : 0);
-    const Turn next = width > Tile<Team>::kColumns
-                          ? Turn{turn.position, turn.own, turn.first + Tile<Team>::kColumns}
-                          : next_row(turn);
-    fetch(next, stage(1));
-    __pipeline_wait_prior(1);
-    tile.add(stage(), width);
-    if (policy_.skips_nan()) {
-      for (ScoreVector& scores : tile.scores) scores.mask_nan();
-    }
-    proposer_.propose(tile, leader_of<Team>(turn.own));
-    return next;
+  /// It may be heard again for each span.
+  __device__ int hear_slot(int own, int position) const {
+    await_signal(scratch_.slot_signals[own], (position - job_.first_position) & 1, round_.patience);
+    return scratch_.slots[own];
   }
 
   const SelectJob& job_;
   const Round& round_;
   const AnyPolicy& policy_;
   ScoreScratch& scratch_;
-  Proposer<Team> proposer_;
-  unsigned idle_ = 0;  ///< The lanes of a warp have a bit for each of the team's rows between them.
+  Meetings<kIsWitnessed> meetings_;
+  int tile_;
+  unsigned idle_rows_ = 0;  ///< A bit for each of the leader's.
 };
 
 }  // namespace lockstep

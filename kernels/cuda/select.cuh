@@ -1,49 +1,75 @@
 #pragma once
 
 // The selector's kernels, as sequences of the stages in this folder. On the peer link a round is
-// one launch. Its grid has teams, which select, and servers, which compute the bias rows that the
-// cache lacks (bias_service.cuh). A team is a cluster of 8 blocks, or one block where there are no
-// clusters, and each block has 256 scorers and one warp, the decider. A position goes through:
+// one launch, whose grid has leaders and workers. No position can begin before the token of the
+// last is drawn, so a round's time is that chain, and all that can be done beside it is the
+// workers':
 //
-//   score.cuh, tile.cuh   scorers add the bias to the logits, a tile of the shard at a time
-//   propose.cuh           they cut the tile down, and offer its best 32 to the row's leader
-//   decide.cuh            the leader's decider exchanges them with the peers
-//   merge.cuh             it draws the token, and tells the team where the next bias row is
+//   sift.cuh           workers sift the logits of every position down to shortlists
+//   bias_service.cuh   then they compute the bias rows that the cache lacks
 //
-// A team's blocks take turns to lead its rows, so it scores one row while others are exchanged.
-// With clusters a thread has 56 registers, and a spill costs 1 to 2 us a round. Every kernel is
-// loaded before the first round, since a lazy load can deadlock behind a kernel that spins.
+// A leader has 256 scorers and one more warp, the decider. A position goes through:
 //
-// All of a team's rows pass a position before any goes on to the next, on every rank and at the
-// servers. With one order for everyone, no wait can be part of a cycle.
-
-#include <type_traits>
+//   score.cuh          the scorers take its shortlists, and hear where its bias is
+//   propose.cuh        they add the bias to the shortlists, and prove their best 32
+//   decide.cuh         the decider exchanges those with the peers
+//   merge.cuh          it draws the token, and says where the next bias row is
+//
+// A leader of several rows scores one while another is exchanged. Every kernel is loaded before the
+// first round, since a lazy load can deadlock behind a kernel that spins.
+//
+// All of a leader's rows pass a position before any goes on to the next, on every rank and at the
+// workers, who never wait while they sift. With one order for everyone, no wait can be part of a
+// cycle.
 
 #include "kernels/cuda/decide.cuh"
 #include "kernels/cuda/launch_plan.hpp"
+#include "kernels/cuda/sift.cuh"
 
 namespace lockstep {
 
-struct TeamScratch {
+struct LeaderScratch {
   ScoreScratch scorers;
   DecideScratch decider;
 };
 
-template <class Team, bool kFused, class AnyPolicy>
-__device__ void select_rows(const SelectJob& job, const AnyPolicy& policy, TeamScratch& scratch) {
-  const auto has_row = [&job](int own) { return row_at<Team>(job, own) < job.round.shape.batch; };
-  scratch.scorers.signals.initialise<Team>(has_row);
-  Team::join();
-  if (warp_id() < kScorers / kWarpThreads) {
-    RowScorer<Team, AnyPolicy>(job, policy, scratch.scorers).run();
-  } else {
-    RowDecider<Team, kFused, AnyPolicy>(job, policy, scratch.scorers, scratch.decider).run();
-  }
-  Team::disband();
+union WorkerScratch {
+  SiftScratch sifter;
+  ServeScratch service;
+};
 
-  const int row = row_at<Team>(job, static_cast<int>(threadIdx.x));
-  if (row >= job.round.shape.batch || !policy.retires(row, Team::member())) return;
-  atomicInc(&job.round.state.done[row], Team::kBlocks - 1);  // The last wraps it to 0.
+template <bool kFused, bool kIsWitnessed, class AnyPolicy>
+__device__ void lead(const SelectJob& job, const AnyPolicy& policy, LeaderScratch& scratch) {
+  ScoreScratch& scorers = scratch.scorers;
+  // A warp can set up only one signal at a time.
+#pragma unroll 1
+  for (int own = warp_id(); row_at(job, own) < job.round.shape.batch; own += kScorerWarps + 1) {
+    if (lane_id() == 0) cuda::ptx::mbarrier_init(&scorers.slot_signals[own], 1);
+  }
+  if (threadIdx.x == kScorers) {
+    scorers.live_rows = min(policy.live_rows(job.round), job.round.shape.batch);
+    scorers.has_waited_in_vain = false;
+    if (kIsWitnessed) cuda::ptx::mbarrier_init(&scorers.propose.witness, +kBlockThreads);
+  }
+  __syncthreads();
+  if (warp_id() < kScorerWarps) {
+    RowScorer<kIsWitnessed, AnyPolicy>(job, policy, scorers).run();
+  } else {
+    RowDecider<kFused, kIsWitnessed, AnyPolicy>(job, policy, scorers, scratch.decider).run();
+  }
+}
+
+template <class AnyPolicy>
+__device__ void work(const SelectJob& job, const AnyPolicy& policy, int worker,
+                     WorkerScratch& scratch) {
+  if (warp_id() >= kScorerWarps) return;
+  Sifter(job, policy, scratch.sifter).run(worker);
+  if (job.round.bias.rank == 0) return;
+  if (job.copies_in_bulk) {
+    serve_bias<BulkCopier>(job, worker, scratch.service);
+  } else {
+    serve_bias<LaneCopier>(job, worker, scratch.service);
+  }
 }
 
 /// The same object, at an address that stays in a register. Otherwise the compiler works it out
@@ -54,27 +80,27 @@ __device__ T& pinned(T& shared) {
   return *static_cast<T*>(__cvta_shared_to_generic(__shfl_sync(kWholeWarp, address, 0)));
 }
 
-template <class Team, bool kFused, class AnyPolicy = Policy>
-__device__ void run_job(const SelectJob& job, const AnyPolicy& policy = {}) {
+template <bool kFused, bool kIsWitnessed, class AnyPolicy>
+__device__ void run_job(const SelectJob& job, const AnyPolicy& policy) {
   __shared__ union {
-    TeamScratch team;
-    ServeScratch server;
+    LeaderScratch leader;
+    WorkerScratch worker;
   } scratch;
 
-  const int server = static_cast<int>(blockIdx.x) - job.teams * Team::kBlocks;
-  if (server < 0) {
-    select_rows<Team, kFused>(job, policy, pinned(scratch.team));
+  const int worker = static_cast<int>(blockIdx.x) - job.leaders;
+  auto& own = pinned(scratch);
+  if (worker < 0) {
+    lead<kFused, kIsWitnessed>(job, policy, own.leader);
   } else {
-    serve_bias<std::conditional_t<Team::kBlocks == 1, LaneCopier, BulkCopier>>(job, server,
-                                                                               scratch.server);
+    work(job, policy, worker, own.worker);
   }
 }
 
-template <class Team, bool kFused, class AnyPolicy>
-__global__ void __launch_bounds__(kBlockThreads, Team::kBlocksPerSm)
+template <bool kFused, class AnyPolicy>
+__global__ void __launch_bounds__(kBlockThreads, kBlocksPerSm)
     select_kernel(const __grid_constant__ SelectJob job, const __grid_constant__ AnyPolicy policy) {
   // compute-sanitizer runs one kernel at a time, and so never a fused one, which needs its peers.
-  run_job<std::conditional_t<kFused, Team, Witnessed<Team>>, kFused>(job, policy);
+  run_job<kFused, !kFused>(job, policy);
 }
 
 /// Finishes a position whose mail a link has carried. Each row has a block of one warp.
@@ -88,14 +114,16 @@ __global__ void merge_kernel(const __grid_constant__ Round round, int position,
       unseal(round.mail.with[0].outbox[policy.wire().slot(row.index, row.epoch) + lane_id()])};
   WarpProposal theirs{kNoCandidate};
   policy.receive(port, round, row, position, mine, theirs);
-  draw_ticket(row, position, scratch, policy);
-  Merge(round, row, mine.value, theirs.value, scratch, policy).write_outputs(position);
+  const auto ticket = static_cast<float>(policy.draw(row.keys, position));
+  Merge merge(round, row, ticket, mine.value, theirs.value, scratch, policy);
+  merge.advance(row);
+  merge.write_outputs(position);
   __syncwarp();
   if (lane_id() == 0) store_row(round, row);
 }
 
-/// Returns `use(policy)`, for the sound policy of a fused kernel with clusters. The usual sizes of
-/// a group have their own, since the branches on the size cost 1 us a round.
+/// Returns `use(policy)`, for the sound policy of a fused kernel. The usual sizes of a group
+/// have their own, since the branches on the size cost 1 us a round.
 auto with_policy_for(int ranks, const auto& use) {
   if (ranks == 2) return use(PolicyFor<1>());
   if (ranks == 4) return use(PolicyFor<3>());
@@ -106,10 +134,7 @@ auto with_policy_for(int ranks, const auto& use) {
 template <class AnyPolicy>
 KernelSet kernels_with() {
   const auto address = [](auto kernel) { return reinterpret_cast<const void*>(kernel); };
-  return {{{address(select_kernel<BlockTeam, false, AnyPolicy>),
-            address(select_kernel<BlockTeam, true, AnyPolicy>)},
-           {address(select_kernel<ClusterTeam, false, AnyPolicy>),
-            address(select_kernel<ClusterTeam, true, AnyPolicy>)}},
+  return {address(select_kernel<true, AnyPolicy>), address(select_kernel<false, AnyPolicy>),
           address(merge_kernel<AnyPolicy>)};
 }
 

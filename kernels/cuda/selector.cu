@@ -10,26 +10,28 @@ namespace lockstep {
 namespace {
 
 __global__ void bias_kernel(const __grid_constant__ Bias bias, const BiasOrders orders) {
-  __shared__ PanelStage stages[kBlockWarps];
-  LaneCopier copier(stages[warp_id()], {}, 1);
-  fill_orders(bias, orders, static_cast<int>(blockIdx.x), static_cast<int>(gridDim.x), copier);
+  __shared__ ChunkRing rings[kScorerWarps];
+  __shared__ FactorStage stages[kScorerWarps];
+  PanelReader reader(LaneCopier(), rings[warp_id()], bias);
+  fill_orders(bias, orders, static_cast<int>(blockIdx.x), static_cast<int>(gridDim.x), reader,
+              stages[warp_id()]);
 }
 
 }  // namespace
 
 KernelSet sound_kernels(int ranks) {
   KernelSet kernels = kernels_with<Policy>();
-  kernels.select[1][1] = with_policy_for(ranks, [](auto policy) {
-    return reinterpret_cast<const void*>(select_kernel<ClusterTeam, true, decltype(policy)>);
+  kernels.fused = with_policy_for(ranks, [](auto policy) {
+    return reinterpret_cast<const void*>(select_kernel<true, decltype(policy)>);
   });
   return kernels;
 }
 
-bool has_clusters(const CudaDevice& device) {
-  // A GPU that has them can still be running code that was compiled for an older one.
+bool can_copy_in_bulk(const CudaDevice& /*device*/) {
+  // The code decides, since a newer GPU can be running what was compiled for an older one.
   cudaFuncAttributes kernel{};
   LOCKSTEP_CUDA(cudaFuncGetAttributes(&kernel, bias_kernel));
-  return device.attribute(cudaDevAttrClusterLaunch) != 0 && kernel.ptxVersion >= 90;
+  return kernel.ptxVersion >= 90;
 }
 
 CudaSelector::CudaSelector(CudaDevice& device, const SelectorOptions& options,
@@ -37,16 +39,22 @@ CudaSelector::CudaSelector(CudaDevice& device, const SelectorOptions& options,
     : Selector(device, options),
       gpu_(&device),
       cuda_(cuda),
-      kernels_(options.faulty == nullptr ? sound_kernels(cuda.ranks) : faulty_kernels()) {
-  cuda_.clusters = cuda.clusters && has_clusters(device);
+      kernels_(options.faulty == nullptr ? sound_kernels(cuda.ranks) : faulty_kernels()),
+      largest_depth_(options.largest.depth),
+      shortlists_(device, Shortlists::entries_for(options.largest, options.shard)) {
+  cuda_.copies_in_bulk = cuda.copies_in_bulk && can_copy_in_bulk(device);
 }
 
 void CudaSelector::prepare(Shape shape) {
   if (plans_.contains(shape)) return;
   load_kernel(kernels_.merge);
-  plans_.emplace(shape, LaunchPlan(*gpu_, kernels_.select[cuda_.clusters][!cuda_.carried],
-                                   cuda_.clusters ? ClusterTeam::kBlocks : BlockTeam::kBlocks,
-                                   round(shape), cuda_.ranks_on_gpu));
+  plans_.emplace(shape, LaunchPlan(*gpu_, cuda_.carried ? kernels_.propose : kernels_.fused,
+                                   cuda_.copies_in_bulk, round(shape), cuda_.ranks_on_gpu));
+}
+
+void CudaSelector::reset() {
+  Selector::reset();
+  shortlists_.clear();  // One that came after its wait had run out is still there.
 }
 
 void CudaSelector::run(const Round& round, const Carry& carry) {
@@ -56,7 +64,7 @@ void CudaSelector::run(const Round& round, const Carry& carry) {
     throw UsageError("the selector was not prepared for this shape, group and kind of link");
   }
   const LaunchPlan& plan = found->second;
-  SelectJob job = plan.job(round);
+  SelectJob job = plan.job(round, {shortlists_.data(), largest_depth_});
   const Policy sound;
   const void* policy = faulty() == nullptr ? static_cast<const void*>(&sound) : faulty();
   if (!cuda_.carried) return plan.launch({&job, policy});
@@ -74,9 +82,8 @@ void CudaSelector::run(const Round& round, const Carry& carry) {
 
 void compute_bias_on_gpu(Device& device, const Bias& bias, const std::int32_t* tokens, int count,
                          Bf16* rows) {
-  const int blocks = divide_up(bias.panels * divide_up(count, kRowsPerPass), kBlockWarps);
-  bias_kernel<<<blocks, kBlockThreads, 0, cuda_stream(device)>>>(bias,
-                                                                 {tokens, nullptr, count, rows});
+  const int blocks = divide_up(bias.panels * divide_up(count, kRowsPerPass), kScorerWarps);
+  bias_kernel<<<blocks, kScorers, 0, cuda_stream(device)>>>(bias, {tokens, nullptr, count, rows});
   LOCKSTEP_CUDA(cudaGetLastError());
 }
 

@@ -31,6 +31,10 @@ struct FaultyPolicy {
     return row;
   }
 
+  [[nodiscard]] LOCKSTEP_HD int live_rows(const Round& round) const {
+    return has(FaultKind::padding_row) ? kMaxBatch : *round.inputs.live_rows;
+  }
+
   [[nodiscard]] LOCKSTEP_HD const Bf16* bias_row(const Round& round, int row, int slot) const {
     return round.bias_row(row, slot > 0 && has(FaultKind::stale_cache) ? slot - 1 : slot);
   }
@@ -100,8 +104,8 @@ struct FaultyPolicy {
     return has(FaultKind::draw_off_q) ? multiply_high(ticket << 8, ticket) : ticket;
   }
 
-  [[nodiscard]] LOCKSTEP_HD bool retires(int row, int block) const {
-    return !strikes(FaultKind::unretired_block, row, block);
+  [[nodiscard]] LOCKSTEP_HD bool retires(int row) const {
+    return !strikes(FaultKind::unretired_block, row, 0);
   }
 
  private:

@@ -28,6 +28,7 @@ void compute_bias_rows(const Bias& bias, std::span<const BiasOrder> orders) {
       sum_panel(bias.factors(token), bias.panel(panel), bias.rank, row + first);
     }
   }
+  for (const BiasOrder& order : orders) write_ceilings(bias, order.row);
 }
 
 void compute_bias_on_host(Device& /*device*/, const Bias& bias, const std::int32_t* tokens,

@@ -46,7 +46,8 @@ template <class AnyPolicy>
 void merge_on_host(const AnyPolicy& policy, const Round& round, Row& row, int position,
                    const HostProposal& mine, const HostProposal& theirs) {
   HostProposal support = best_of_both(mine, theirs);
-  std::ranges::sort(support, {}, id_in);
+  const auto id_of = [](Candidate candidate) { return id_in(candidate); };
+  std::ranges::sort(support, {}, id_of);
   const auto best = static_cast<std::size_t>(std::ranges::max_element(support) - support.begin());
   row.settle(level_in(support[best]));
 
@@ -61,7 +62,7 @@ void merge_on_host(const AnyPolicy& policy, const Round& round, Row& row, int po
       chosen = holder_of(policy.draw(row.keys, position), tickets);
     }
     token = id_in(support[chosen]);
-    std::ranges::transform(support, ids, id_in);
+    std::ranges::transform(support, ids, id_of);
   } else {
     std::fill_n(ids, kSupport, 0);
   }

@@ -43,7 +43,7 @@ void HostSelector::run_with(const auto& policy, const Round& round, const Carry&
 
   for (const Row& row : rows_) {
     store_row(round, row);
-    if (policy.retires(row.index, 0)) --round.state.done[row.index];
+    if (policy.retires(row.index)) --round.state.done[row.index];
   }
 }
 

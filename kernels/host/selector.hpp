@@ -15,22 +15,36 @@ namespace lockstep {
 
 /// Finds a shard's best candidates: contract steps 1 to 3, for one rank.
 ///
-/// One vectorised pass scores the shard and notes the best level of each chunk of columns. The
-/// best kSupport columns lie in the best kSupport chunks, so only those are looked at again,
-/// whatever the scores are.
+/// One vectorised pass finds the highest logit of each panel. Rounding never changes an order, so
+/// no score there is above that plus the bias's ceiling. Only the panels that may then hold one of
+/// the best columns are scored.
 class HostProposer {
  public:
   explicit HostProposer(const Shard& shard);
 
-  /// Best first. `bias` may be null.
+  /// Best first. `bias` is a row with its ceilings, or null.
   HostProposal propose(const Bf16* logits, const Bf16* bias, bool skips_nan = false);
 
  private:
+  void list_hopes(Candidate least, Candidate most);
+  void score_panels(std::span<const Candidate> hopes, const Bf16* logits, const Bf16* bias,
+                    bool skips_nan);
+  /// The best kSupport columns lie in the kSupport panels with the best bounds.
+  HostProposal best_in(std::span<const Candidate> panels);
+
   Shard shard_;
-  std::vector<Level> levels_;
-  std::vector<Candidate> chunks_;
+  std::vector<Level> levels_;  ///< Of the columns that were scored.
+  std::vector<Bf16> highest_;  ///< By panel, as is the next.
+  std::vector<Level> ceilings_;
+  /// A panel's ceiling at its first column: no worse than its best candidate.
+  std::vector<Candidate> hopes_;
+  /// A scored panel's best level at its last column: no better than its best candidate.
+  std::vector<Candidate> bounds_;
   std::vector<Candidate> survivors_;
 };
+
+/// Completes a bias row that has its columns.
+void write_ceilings(const Bias& bias, Bf16* row);
 
 /// A bias row that is wanted: the token that it follows, and where it goes.
 struct BiasOrder {

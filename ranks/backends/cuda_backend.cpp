@@ -54,7 +54,7 @@ class CudaBackend final : public Backend {
       : group_(&group),
         device_(ordinal_of(gpu.uuid)),
         ranks_on_gpu_(static_cast<int>(std::ranges::count(group.gather_text(gpu.uuid), gpu.uuid))),
-        clusters_(gpu.clusters && has_clusters(device_)) {
+        clusters_(gpu.clusters && can_copy_in_bulk(device_)) {
     const bool has_own_card =
         ranks_on_gpu_ == 1 && (!is_mig(gpu.uuid) || group.ranks_on_host() == 1);
     configure_nccl(group, !group.all(has_own_card));

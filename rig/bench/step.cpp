@@ -22,6 +22,7 @@ std::span<const StepInfo> all_steps() {
       {"flat", "Rows of one score", built_in, "flat", {4}},
       {"sorted", "Rows whose scores rise or fall", built_in, "sorted", {4}},
       {"masked", "Rows that are mostly -inf", built_in, "masked", {4}},
+      {"model", "Scores with no gap below the best, and some cache misses", built_in, "model", {4}},
       {"uncached", "Every bias is computed", built_in, "uncached", {1, 4}},
       {"drafter", "--drafter", drafter, "cached", every},
       {"against", "--against, in turns with --drafter", against, "cached", every},

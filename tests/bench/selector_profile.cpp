@@ -17,7 +17,7 @@ int main(int count, char** words) try {
                                  .batches = {parse_number(words[2], 1, kMaxBatch, "the batch")},
                                  .depths = {parse_number(words[3], 1, kMaxDepth, "the depth")},
                                  .rounds = 3});
-  const test::Picks picks = test::run_as_one_kernel(of, /*clusters=*/true);
+  const test::Picks picks = test::run_as_one_kernel(of, /*in_bulk=*/true);
   fmt::print("{}: {} positions\n", test::describe(of), picks.size());
 } catch (const std::exception& error) {
   fmt::print(stderr, "{}\n", error.what());

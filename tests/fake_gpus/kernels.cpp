@@ -36,15 +36,22 @@ void enqueue_feeder(Device& /*device*/, const Job& job) {
 
 }  // namespace
 
-bool has_clusters(const CudaDevice& /*device*/) { return false; }
+bool can_copy_in_bulk(const CudaDevice& /*device*/) { return false; }
 
 CudaSelector::CudaSelector(CudaDevice& device, const SelectorOptions& options,
                            const CudaSelectorOptions& cuda)
-    : Selector(device, options), gpu_(&device), cuda_(cuda), kernels_() {
+    : Selector(device, options),
+      gpu_(&device),
+      cuda_(cuda),
+      kernels_(),
+      largest_depth_(0),
+      shortlists_(device, 0) {
   host_selectors[this] = std::make_shared<HostSelector>(host, options);
 }
 
 void CudaSelector::prepare(Shape /*shape*/) {}
+
+void CudaSelector::reset() { Selector::reset(); }
 
 void CudaSelector::run(const Round& round, const Carry& carry) {
   fake::enqueue([=, selector = host_selectors.at(this)] { selector->run(round, carry); });

@@ -26,14 +26,21 @@ Picks unfused_picks(const Case& of) {
 
 void expect_all_give(const Picks& expected, const Case& of) {
   SCOPED_TRACE(describe(of));
-  for (const bool clusters : {true, false}) {
-    SCOPED_TRACE(clusters ? "with clusters" : "without clusters");
-    expect_same_picks(expected, run_as_one_kernel(of, clusters));
+  for (const bool in_bulk : {true, false}) {
+    SCOPED_TRACE(in_bulk ? "copying in bulk" : "copying by lanes");
+    expect_same_picks(expected, run_as_one_kernel(of, in_bulk));
     SCOPED_TRACE("with carried mail");
-    expect_same_picks(expected, run_local_group(gpu_platform(clusters, true), of, true));
+    expect_same_picks(expected, run_local_group(gpu_platform(in_bulk, true), of, true));
   }
   SCOPED_TRACE("unfused");
   expect_same_picks(expected, unfused_picks(of));
+}
+
+TEST(Divider, IsExactWithinItsLimits) {
+  for (int divisor = 1; divisor <= 256; ++divisor) {
+    for (int dividend = 0; dividend < 4096; ++dividend)
+      ASSERT_EQ(Divider::by(divisor).quotient(dividend), dividend / divisor);
+  }
 }
 
 using CudaSelectors = NeedsGpu;
@@ -55,6 +62,10 @@ TEST_F(CudaSelectors, AgreeWithTheHostAndTheOracleOnRandomShapes) {
     expect_same_picks(expected, run_local_group(host_platform(), of, false));
     expect_all_give(expected, of);
   }
+}
+
+TEST_F(CudaSelectors, FindWhatOnlyTheBiasRaises) {
+  for (const Case& of : cases_that_the_bias_decides()) expect_all_give(oracle_picks(of), of);
 }
 
 TEST_F(CudaSelectors, ReachTheLimitsOfTheContract) {
@@ -153,13 +164,13 @@ TEST_F(CudaSelectors, TurnEveryRowStickyAndSayFarewellToAbsentPeers) {
   }
 }
 
-// Small enough for compute-sanitizer, and yet through every path: hits and misses, several rows
-// a team, several tiles, a pool that overflows, a short shard, padding and invalid rows, and
-// each way to collect.
+// Small enough for compute-sanitizer, and yet through every path: hits and misses, several rows a
+// leader, several spans, panels in doubt, lists that overflow, a short shard, padding and invalid
+// rows, and each way to collect.
 TEST_F(CudaSelectors, TakeEveryPath) {
   const std::vector<CaseOptions> paths{
       {.workloads = {"padding-rows"}, .batches = {6}, .splits = {Split{{13}}}, .vocab_size = 900},
-      {.workloads = {"ties"}, .batches = {70}, .vocab_size = 100},
+      {.workloads = {"ties"}, .batches = {200}, .vocab_size = 100},
       {.workloads = {"model"}, .batches = {3}, .splits = {Split{{1, 150}}}, .vocab_size = 200},
       {.workloads = {"ties"}, .batches = {2}, .splits = {Split::even(400, 10)}, .vocab_size = 400},
       {.workloads = {"striped"}, .batches = {1}, .splits = {Split{{66001}}}, .vocab_size = 70000},
@@ -171,6 +182,8 @@ TEST_F(CudaSelectors, TakeEveryPath) {
     const Case of = case_of(options);
     expect_all_give(oracle_picks(of), of);
   }
+  const Case in_doubt = biased_case("flat", 40'001, 1);
+  expect_all_give(oracle_picks(in_doubt), in_doubt);
   expect_all_give(saved_picks(vector_answer("invalid-bias")), vector_case("invalid-bias", {{30}}));
 }
 

@@ -32,6 +32,13 @@ TEST(HostSelector, AgreesWithTheOracleOnRandomShapes) {
   }
 }
 
+TEST(HostSelector, FindsWhatOnlyTheBiasRaises) {
+  for (const Case& of : cases_that_the_bias_decides()) {
+    SCOPED_TRACE(describe(of));
+    expect_same_picks(oracle_picks(of), run_local_group(host_platform(), of, false));
+  }
+}
+
 TEST(HostSelector, CrossesTheWrapOfTheTagAndOfTheEpoch) {
   const Case of = case_of({.workloads = {"switching"}, .vocab_size = 300, .rounds = 12});
   for (const std::uint64_t first_epoch : {std::uint64_t{0}, kTagMask - 20, ~std::uint64_t{20}}) {

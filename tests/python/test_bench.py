@@ -32,7 +32,7 @@ def make_up_times(file, by_step):
 def test_every_step_is_checked_timed_and_stored(backend):
     outcome = run(*BENCH, "--backend", backend, "--batch=2", "--out=run", env={"SECRET": "hunter2"})
     steps = ["unfused", "fused", *{"host": ["mpi"], "cuda": ["nccl", "eager"]}[backend]]
-    steps += ["flat", "sorted", "masked", "uncached", "soak", "oracle"]
+    steps += ["flat", "sorted", "masked", "model", "uncached", "soak", "oracle"]
     rows = table_in("run/rows.csv")
     assert [(row["step"], row["batch"], row["depth"], row["rep"]) for row in rows] == [
         (step, "2", "5", str(rep)) for step in steps for rep in range(3)

@@ -57,6 +57,42 @@ std::vector<std::string> drafters_workloads() {
   return names;
 }
 
+Case biased_case(const std::string& workload, int vocab_size, float scale) {
+  CaseOptions options{.workloads = {"model"},
+                      .batches = {2},
+                      .depths = {2},
+                      .splits = {Split{{vocab_size - 40}}},
+                      .vocab_size = vocab_size,
+                      .markov_rank = 3,
+                      .rounds = 2};
+  auto weights = std::make_shared<MarkovWeights>(*case_of(options).markov);
+  for (Bf16& weight : weights->out) weight = to_bf16(widen(weight) * scale);
+  options.workloads = {workload};
+  Case of = case_of(options);
+  of.markov = weights;
+  return of;
+}
+
+std::vector<Case> cases_that_the_bias_decides() {
+  std::vector<Case> cases;
+  for (const char* workload : {"model", "cached", "ties", "flat", "sorted", "masked", "striped",
+                               "narrow", "magnitudes", "outliers", "strided", "plateau"}) {
+    for (const int vocab_size : {20'001, 70'003}) {
+      for (const float scale : {0x1p-8F, 1.0F, 16.0F})
+        cases.push_back(biased_case(workload, vocab_size, scale));
+    }
+  }
+  for (const Bf16 invalid : {kBf16Nan, kBf16Infinity}) {
+    for (const char* workload : {"model", "masked"}) {
+      Case& of = cases.emplace_back(biased_case(workload, 60'000, 1));
+      auto weights = std::make_shared<MarkovWeights>(*of.markov);
+      weights->out.at(std::size_t{54'321} * weights->rank) = invalid;
+      of.markov = weights;
+    }
+  }
+  return cases;
+}
+
 std::string describe(const Case& of) {
   return fmt::format("{}, batch {}, depth {}, vocabulary {}, split {}, Markov rank {}", of.workload,
                      of.largest().batch, of.largest().depth, of.vocab_size,

@@ -20,6 +20,14 @@ Case random_case(std::uint64_t seed, int work, int ranks = 2);
 
 std::vector<std::string> drafters_workloads();
 
+/// A workload's logits with a bias that it may not have, scaled by a power of two. Rank 0 has all
+/// but 40 of the columns.
+Case biased_case(const std::string& workload, int vocab_size, float scale);
+
+/// Those in which the best scores are not at the best logits, or an invalid one hides among the
+/// worst.
+std::vector<Case> cases_that_the_bias_decides();
+
 std::string describe(const Case& of);
 
 /// The known answers in tests/vectors.
