@@ -41,6 +41,20 @@ std::uint64_t philox_draw(const RowInputs& row, int position) {
   return counter[0] % kAllTickets;
 }
 
+/// Among equal scores the lower id is first, in either order.
+std::vector<std::int64_t> support_of(std::span<const float> scores, const Promise& promise) {
+  const bool ascends = promise.id_order == IdOrder::ascending;
+  std::vector<std::int64_t> ids;
+  if (ascends && std::ssize(scores) == promise.support) {  // As for a support that is proven.
+    ids.resize(scores.size());
+    std::iota(ids.begin(), ids.end(), 0);
+    return ids;
+  }
+  ids = best_ids(scores, 0, static_cast<int>(scores.size()), promise.support);
+  if (ascends) std::ranges::sort(ids);
+  return ids;
+}
+
 }  // namespace
 
 std::optional<Invalidity> find_invalidity(const RowInputs& row, int vocab_size) {
@@ -89,10 +103,9 @@ double draw_at(const RoundInputs& inputs, int row, int position) {
 
 Pick pick_from(std::span<const float> scores, float temperature, double draw,
                const Promise& promise) {
-  Pick pick{.ids = best_ids(scores, 0, static_cast<int>(scores.size()), promise.support),
-            .q = std::vector<float>(promise.support)};
-  const std::int64_t best = pick.token = pick.ids.front();
-  if (promise.id_order == IdOrder::ascending) std::ranges::sort(pick.ids);
+  Pick pick{.ids = support_of(scores, promise), .q = std::vector<float>(promise.support)};
+  const std::int64_t best = pick.token =
+      *std::ranges::max_element(pick.ids, {}, [scores](std::int64_t id) { return scores[id]; });
   const auto place_of_best = std::ranges::find(pick.ids, best) - pick.ids.begin();
   if (temperature == 0) {
     if (promise.greedy_q == GreedyQ::one_hot) pick.q[place_of_best] = 1;

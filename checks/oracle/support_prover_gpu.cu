@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cub/block/block_reduce.cuh>
+#include <unordered_map>
 
 #include "base/cuda_device.hpp"
 #include "checks/oracle/support_prover.hpp"
@@ -10,6 +11,7 @@ namespace lockstep {
 namespace {
 
 constexpr int kAuditThreads = 256;
+constexpr int kCountThreads = 512;
 constexpr int kTokensPerBlock = 8;
 constexpr int kOctet = 8;
 
@@ -84,9 +86,9 @@ struct CountJob {
   std::int32_t* reaching;  ///< [claims]: the columns that reach the weakest of the support.
 };
 
-__global__ void __launch_bounds__(kAuditThreads) count_kernel(const CountJob job) {
-  using Weakest = cub::BlockReduce<Ranked, kAuditThreads>;
-  using Total = cub::BlockReduce<int, kAuditThreads>;
+__global__ void __launch_bounds__(kCountThreads) count_kernel(const CountJob job) {
+  using Weakest = cub::BlockReduce<Ranked, kCountThreads>;
+  using Total = cub::BlockReduce<int, kCountThreads>;
   __shared__ Weakest::TempStorage weakest_scratch;
   __shared__ Total::TempStorage total_scratch;
   __shared__ Ranked weakest_of_all;
@@ -104,7 +106,7 @@ __global__ void __launch_bounds__(kAuditThreads) count_kernel(const CountJob job
   };
 
   Ranked weakest{INFINITY, 0};
-  for (int place = threadIdx.x; place < job.support; place += kAuditThreads) {
+  for (int place = threadIdx.x; place < job.support; place += kCountThreads) {
     const int id = job.ids[claim * job.support + place];
     const Ranked member{score_of(logits[id], bias[id]), id};
     job.scores[claim * job.support + place] = member.score;
@@ -115,11 +117,19 @@ __global__ void __launch_bounds__(kAuditThreads) count_kernel(const CountJob job
   __syncthreads();
   weakest = weakest_of_all;
 
+  // A sum that is below this can't be rounded up to the weakest score.
+  const float hopeless = weakest.score - fabsf(weakest.score) * 0x1p-6F - 0x1p-120F;
   int reaching = 0;
 #pragma unroll 4
-  for (int first = threadIdx.x * kOctet; first < job.vocab_size; first += kAuditThreads * kOctet) {
+  for (int first = threadIdx.x * kOctet; first < job.vocab_size; first += kCountThreads * kOctet) {
     const Octet some_logits = *reinterpret_cast<const Octet*>(logits + first);
     const Octet addends = *reinterpret_cast<const Octet*>(bias + first);
+    bool is_hopeless = true;
+    for (int at = 0; at < kOctet; ++at) {
+      const float logit = widen(some_logits.values[at]);
+      is_hopeless &= (has_bias ? logit + widen(addends.values[at]) : logit) < hopeless;
+    }
+    if (is_hopeless) continue;
     for (int at = 0; at < kOctet; ++at) {
       const Ranked column{score_of(some_logits.values[at], addends.values[at]), first + at};
       reaching += (column.id < job.vocab_size) & column.reaches(weakest);
@@ -129,8 +139,8 @@ __global__ void __launch_bounds__(kAuditThreads) count_kernel(const CountJob job
   if (threadIdx.x == 0) job.reaching[claim] = reaching;
 }
 
-/// Claims are taken in batches, in the order of their previous tokens, so that a bias row is
-/// computed about once a call.
+/// Claims are taken in batches, in the order of their previous tokens. There is room for a batch's
+/// bias rows twice over, and they are kept until that is full.
 class GpuSupportProver final : public SupportProver {
  public:
   GpuSupportProver(Device& device, const OracleModel& model, int support)
@@ -143,7 +153,7 @@ class GpuSupportProver final : public SupportProver {
                      kMostClaims)),
         weights_(device, std::size_t{1} * model.markov_rank * stride_),
         factors_(device, (kMostClaims + kTokensPerBlock) * model.markov_rank),
-        bias_(device, model.markov_rank == 0 ? 0 : batch_ * stride_),
+        bias_(device, model.markov_rank == 0 ? 0 : (2 * batch_ + kTokensPerBlock) * stride_),
         logits_(device, batch_ * stride_),
         bias_rows_(device, kMostClaims),
         ids_(device, kMostClaims * support),
@@ -160,13 +170,11 @@ class GpuSupportProver final : public SupportProver {
 
   void prove(std::vector<ClaimedSupport*> claims, const MakeLogits& make_logits) override {
     std::ranges::sort(claims, {}, &ClaimedSupport::previous);
-    const std::vector<int> first_tokens = upload(claims);
-    for (std::size_t batch = 0; batch * batch_ < claims.size(); ++batch) {
-      const std::size_t first = batch * batch_;
-      const auto some = std::span(claims).subspan(first, std::min(batch_, claims.size() - first));
-      make_logits(some, logits_.data(), stride_);
-      compute_bias(first_tokens[batch], first_tokens[batch + 1]);
-      count(first, some.size());
+    for (const Batch& batch : upload(claims)) {
+      make_logits(std::span(claims).subspan(batch.first_claim, batch.claims), logits_.data(),
+                  stride_);
+      compute_bias(batch);
+      count(batch.first_claim, batch.claims);
     }
 
     std::vector<std::int32_t> reaching(claims.size());
@@ -180,49 +188,60 @@ class GpuSupportProver final : public SupportProver {
   }
 
  private:
-  static constexpr std::size_t kBatchBytes = 128 << 20;
+  static constexpr std::size_t kBatchBytes = 96 << 20;
 
-  /// Each batch lists its different previous tokens. Returns where each list begins, and the end.
-  std::vector<int> upload(std::span<ClaimedSupport* const> claims) {
-    std::vector<int> first_tokens;
+  /// Some claims, and the bias rows that they are the first to need.
+  struct Batch {
+    std::size_t first_claim;
+    std::size_t claims;
+    std::size_t first_factor;
+    std::size_t first_row;
+    std::size_t rows = 0;
+  };
+
+  std::vector<Batch> upload(std::span<ClaimedSupport* const> claims) {
+    std::vector<Batch> batches;
     std::vector<Bf16> factors;
     std::vector<std::int32_t> bias_rows;
     std::vector<std::int32_t> ids;
-    int tokens = 0;
-    for (std::size_t claim = 0; claim < claims.size(); ++claim) {
-      const std::int64_t previous = claims[claim]->previous;
-      if (claim % batch_ == 0) first_tokens.push_back(tokens);
-      if (claim % batch_ == 0 || previous != claims[claim - 1]->previous) {
-        const auto row =
-            model_.markov_in.subspan(previous * model_.markov_rank, model_.markov_rank);
-        factors.insert(factors.end(), row.begin(), row.end());
-        ++tokens;
+    ids.reserve(claims.size() * support_);
+    for (std::size_t first = 0; first < claims.size(); first += batch_) {
+      if (row_after_.size() > batch_) row_after_.clear();
+      Batch& batch = batches.emplace_back(
+          Batch{first, std::min(batch_, claims.size() - first), factors.size(), row_after_.size()});
+      for (const ClaimedSupport* claim : claims.subspan(first, batch.claims)) {
+        const auto [row, is_new] = row_after_.try_emplace(claim->previous, row_after_.size());
+        if (is_new) {
+          const auto own =
+              model_.markov_in.subspan(claim->previous * model_.markov_rank, model_.markov_rank);
+          factors.insert(factors.end(), own.begin(), own.end());
+          ++batch.rows;
+        }
+        bias_rows.push_back(row->second);
+        ids.insert(ids.end(), claim->ids.begin(), claim->ids.end());
       }
-      bias_rows.push_back(tokens - 1 - first_tokens.back());
-      ids.insert(ids.end(), claims[claim]->ids.begin(), claims[claim]->ids.end());
     }
-    first_tokens.push_back(tokens);
     factors_.upload(factors);
     bias_rows_.upload(bias_rows);
     ids_.upload(ids);
-    return first_tokens;
+    return batches;
   }
 
-  void compute_bias(int first_token, int end_token) const {
+  void compute_bias(const Batch& batch) const {
     const int rank = model_.markov_rank;
-    if (rank == 0) return;
+    if (rank == 0 || batch.rows == 0) return;
     const int octets = stride_ / kOctet;
-    const dim3 blocks(divide_up(end_token - first_token, kTokensPerBlock),
+    const dim3 blocks(divide_up<std::size_t>(batch.rows, kTokensPerBlock),
                       divide_up(octets, kAuditThreads));
     multiply_kernel<<<blocks, kAuditThreads, rank * kTokensPerBlock * sizeof(float),
                       cuda_stream(*device_)>>>(
-        factors_.data() + first_token * rank, reinterpret_cast<const Octet*>(weights_.data()), rank,
-        octets, reinterpret_cast<Octet*>(bias_.data()));
+        factors_.data() + batch.first_factor, reinterpret_cast<const Octet*>(weights_.data()), rank,
+        octets, reinterpret_cast<Octet*>(bias_.data() + batch.first_row * stride_));
     LOCKSTEP_CUDA(cudaGetLastError());
   }
 
   void count(std::size_t first, std::size_t claims) const {
-    count_kernel<<<claims, kAuditThreads, 0, cuda_stream(*device_)>>>(
+    count_kernel<<<claims, kCountThreads, 0, cuda_stream(*device_)>>>(
         {.vocab_size = model_.vocab_size,
          .stride = stride_,
          .support = support_,
@@ -243,6 +262,7 @@ class GpuSupportProver final : public SupportProver {
   DeviceArray<Bf16> weights_;  ///< markov_out, as [rank, stride].
   DeviceArray<Bf16> factors_;
   DeviceArray<Bf16> bias_;
+  std::unordered_map<std::int64_t, std::int32_t> row_after_;  ///< In that, by the previous token.
   DeviceArray<Bf16> logits_;
   DeviceArray<std::int32_t> bias_rows_;
   DeviceArray<std::int32_t> ids_;

@@ -2,6 +2,8 @@
 
 // Made-up logits on a GPU, for the feed and for the audit.
 
+#include <limits>
+
 #include "kernels/problem.hpp"
 #include "rig/workloads/recipe.hpp"
 
@@ -15,7 +17,7 @@ struct alignas(16) LogitVector {
 
 /// The blocks along x, for a row of so many columns.
 inline int blocks_for_logits(int columns) {
-  constexpr int kThreadVectors = 4;
+  constexpr int kThreadVectors = 2;
   return divide_up(columns, kLogitThreads * kThreadVectors * kVectorColumns);
 }
 
@@ -39,15 +41,25 @@ struct LogitStretch {
     const LogitRow logits =
         LogitRecipe{static_cast<Pattern>(kPattern), recipe.seed, recipe.vocab_size}.row(
             round, row, position, live);
+    // Few vectors have a frequent token or padding, so the others are spared the test for those.
+    LogitRow usual = logits;
+    usual.frequent_boost = 0;
+    usual.vocab_size = std::numeric_limits<int>::max();
 #pragma unroll 1
     for (int at = blockIdx.x * kLogitThreads + threadIdx.x; at < count / kVectorColumns;
          at += gridDim.x * kLogitThreads) {
+      const int first = first_column + at * kVectorColumns;
+      __builtin_assume(first >= 0 && first < 2 * kMaxVocab);
       LogitVector vector;
 #pragma unroll
-      for (int index = 0; index < kVectorColumns; ++index) {
-        vector.logits[index] = logits(first_column + at * kVectorColumns + index);
-      }
+      for (int index = 0; index < kVectorColumns; ++index)
+        vector.logits[index] = usual(first + index);
       reinterpret_cast<LogitVector*>(out)[at] = vector;
+      const int last = first + kVectorColumns - 1;
+      const auto mend = [&](int column) { out[column - first_column] = logits(column); };
+      if (logits.frequent_boost != 0) logits.frequent.for_each_between(first, last, mend);
+#pragma unroll 1
+      for (int column = max(first, logits.vocab_size); column <= last; ++column) mend(column);
     }
   }
 };

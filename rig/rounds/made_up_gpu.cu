@@ -45,7 +45,7 @@ SupportProver::MakeLogits made_up_logits_on_gpu(Device& device, const LogitRecip
       for (std::size_t at = 0; at < some.size(); ++at) {
         job.places[at] = {some[at]->round, some[at]->row, some[at]->position};
       }
-      const dim3 blocks(divide_up(blocks_for_logits(stride), 4), some.size());
+      const dim3 blocks(divide_up(blocks_for_logits(stride), 8), some.size());
       remake_kernel<<<blocks, kLogitThreads, 0, cuda_stream(device)>>>(job);
       LOCKSTEP_CUDA(cudaGetLastError());
     }

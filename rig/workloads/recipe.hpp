@@ -50,6 +50,14 @@ class FrequentTokens {
     return static_cast<int>(token >> shift_ < count_) & ((*this)[token >> shift_] == token);
   }
 
+  /// It may also name a token past the last of them.
+  LOCKSTEP_HD void for_each_between(int first, int last, const auto& use) const {
+    LOCKSTEP_GPU_PRAGMA("unroll 1")
+    for (int index = first >> shift_; index <= last >> shift_; ++index) {
+      if (const int token = (*this)[index]; token >= first && token <= last) use(token);
+    }
+  }
+
  private:
   int shift_ = 1;
   int count_ = 0;

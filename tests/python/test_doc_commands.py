@@ -50,6 +50,7 @@ LESS_WORK = {
     r"--inject|--profile": "--markov-rank 8 --vocab 600 --rounds 10",
     r"lockstep check|launch/run": f"{SMALL} --rounds 4",
     r"race_rounds": "--seeds 1 --rounds 20",
+    r"soak.py": "--seconds 1",
 }
 # These lines of output, doctor's, are true of one machine.
 OF_A_MACHINE = re.compile(r"^\.\.\.$|^(ok|missing|untried) |mend:")
