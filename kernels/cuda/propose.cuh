@@ -83,7 +83,7 @@ class Proposer {
   }
 
  private:
-  /// Keeps the compiler from putting the work off until after the wait.
+  /// Keeps work where it stands: neither put off until after a wait, nor done early and spilled.
   __device__ static unsigned settled(unsigned value) {
     asm volatile("" : "+r"(value));
     return value;
@@ -199,7 +199,7 @@ class Proposer {
 
   /// The one that this thread reads a vector of.
   __device__ static unsigned doubt_of(int vector) {
-    return vector * kSupport + threadIdx.x / kPanelThreads;
+    return vector * kSupport + settled(threadIdx.x) / kPanelThreads;
   }
 
   __device__ Doubted read_doubted(const Bf16* logits, const Bf16* bias) const {

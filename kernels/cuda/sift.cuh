@@ -32,11 +32,10 @@ class Sifter {
 
   __device__ void run(int worker) {
     const Tiling& tiling = job_.tiling;
-    const int sharer = job_.by_shard_tiles.quotient(worker);
-    if (sharer >= job_.sharers) return;
 #pragma unroll 1
-    for (int tile = worker - sharer * tiling.shard_tiles(); tile < tiling.shard_tiles();
-         tile += job_.workers) {
+    for (int share = worker; share < job_.sharers * tiling.shard_tiles(); share += job_.workers) {
+      const int sharer = job_.by_shard_tiles.quotient(share);
+      const int tile = share - sharer * tiling.shard_tiles();
       const int span = job_.by_tiles.quotient(tile);
       sift_in_turn(moved_on(Span::at(job_, 0, job_.first_position, span), sharer),
                    tile - span * tiling.tiles);
