@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from diffs import DIFF, write_files
 from support import NATIVE, capped, finding, run
-from test_diff import DIFF, write_files
 
 import lockstep
 

@@ -93,7 +93,7 @@ def test_what_needs_its_values_is_refused():
     with lockstep.Probe(0) as probe:
         with pytest.raises(lockstep.Error, match="'error' can't be digested"):
             probe.watch("flags", zero={"error": flag}, digested=["error"])
-        with pytest.raises(lockstep.Error, match="needs 'logits' .* and it is digested"):
+        with pytest.raises(lockstep.Error, match=r"needs 'logits' .* and it is digested"):
             promise = lockstep.Promise("sampled")
             probe.watch(
                 "oracle", match=outputs, inputs=inputs, digested=["logits"], promise=promise
