@@ -10,11 +10,11 @@ namespace {
 constexpr double kShareOfAcceptance = 0.05;  // Of the false alarms.
 constexpr double kRoundingOfChances = 1e-4;
 
+}  // namespace
+
 bool has_cause(const Finding& finding) {
   return finding.check == Check::support || finding.check == Check::lossless;
 }
-
-}  // namespace
 
 void TokenJudge::add(const Emission& emission) {
   last_round_ = emission.round;

@@ -24,6 +24,9 @@ struct Emission {
   std::vector<Token> tokens;
 };
 
+/// Whether it is of a check that can name a known fault.
+bool has_cause(const Finding& finding);
+
 /// The checks `support`, `lossless` and `accept-rate`, on every token that a sampler emits, in
 /// order. To choose tokens by whether they were accepted would bias them.
 class TokenJudge {

@@ -70,6 +70,8 @@ void TapFolder::take_note(const Json& note) {
     ++notes_.requests_left_out[note.at("text")];
   } else if (kind == "gap") {
     notes_.gaps.insert(note.at("text").get<std::string>());
+  } else if (kind == "ignored") {
+    notes_.ignored.insert(note.at("text").get<std::string>());
   } else if (kind == "engine") {
     notes_.engine = note.at("text");
   } else if (kind == "crash") {

@@ -29,9 +29,10 @@ struct EngineNotes {
   bool has_crashed = false;
   std::string engine;  ///< Such as "vLLM 0.32.0". It is empty for a plain program.
   std::set<std::string> gaps;
+  std::set<std::string> ignored;     ///< The patterns of `--ignore` that name some module.
   std::set<std::int64_t> compiling;  ///< The processes that are.
-  std::map<std::string, std::int64_t>
-      requests_left_out;  ///< Of the tokens' test, by what they had.
+  /// Of the tokens' test, by what they had.
+  std::map<std::string, std::int64_t> requests_left_out;
 };
 
 /// The folder in memory through which an engine's processes reach `exec`. They append lines of JSON

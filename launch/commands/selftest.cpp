@@ -141,12 +141,12 @@ class Selftest {
 
   bool plant(const FaultInfo& info) {
     // More ranks would only repeat an accept step's tokens.
-    const bool is_alone = is_of_accept_step(info.kind) && !info.needs_peer();
+    const std::string name(info.name);
+    const bool is_alone = usual_ranks({{"--inject", name}}) == 1;
     const int ranks = is_alone ? 1 : result_->ranks;
     Fault fault{info.kind, info.victims == Victims::last ? ranks - 1 : ranks / 2,
                 info.has_round ? kPlantedRound : 0};
     fault.fit_to(ranks);
-    const std::string name(info.name);
     Settings settings{{"--inject", fault.to_text()}};
     if (is_alone) settings.emplace("--ranks", "1");
     // Several faults show only when a wait runs out.

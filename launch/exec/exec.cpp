@@ -28,8 +28,7 @@ namespace fs = std::filesystem;
 constexpr const char* kNoProbe =
     "no Python process of it used PyTorch, and no probe of it wrote to LOCKSTEP_PROBE_DIR; give "
     "the engine a probe that is switched on and has no folder of its own, or judge that folder "
-    "with "
-    "`lockstep diff FOLDER`";
+    "with `lockstep diff FOLDER`";
 
 /// Points an engine's recorders and timers at a run's folder, through the environment.
 class EngineRecording {

@@ -31,10 +31,7 @@ void LiveTokens::report(const EngineNotes& notes, CaseResult& group, Result& res
   result.mark_run(Check::support);
   result.mark_skipped(Check::accept_rate, "an engine's drafts are not followed");
   if (!has_sampled()) return result.mark_skipped(Check::lossless, "every request was greedy");
-  const auto is_ours = [](const Finding& one) {
-    return one.check == Check::support || one.check == Check::lossless;
-  };
-  if (has_reached_bound() || std::ranges::any_of(result.findings, is_ours))
+  if (has_reached_bound() || std::ranges::any_of(result.findings, has_cause))
     group.lossless = judge_.summary(result.findings);
   const bool has_failed = std::ranges::count(result.findings, Check::lossless, &Finding::check) > 0;
   has_failed || has_reached_bound() ? result.mark_run(Check::lossless)

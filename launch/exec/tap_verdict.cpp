@@ -120,6 +120,13 @@ void TapRun::report(Result& result) const {
       gaps.push_back(counted(group.unshared_steps(), "step") +
                      " that the ranks did not take together");
   }
+  for (const std::string& pattern : options_->exec.ignored) {
+    if (folder_.notes().ignored.contains(pattern)) {
+      gaps.push_back(fmt::format("the modules that --ignore {} names", pattern));
+    } else {
+      result.notes.push_back(fmt::format("--ignore {} names no module", pattern));
+    }
+  }
   if (folder_.steps_without_group() > 0)
     gaps.emplace_back("the steps of ranks that are in no tensor-parallel group");
   if (archive_.baseline) {

@@ -141,8 +141,9 @@ model.slopes = module_with(torch.ones(2) + rank, lambda self, x: x * self.own[:,
 model.cache = module_with(torch.full((4, 4), torch.nan), lambda self, x: self.own)
 model.bias = nn.Identity()
 model(torch.ones(2, 4))"""
-    report = tap(two_ranks(body, then), "--ignore=bi*").report
+    report = tap(two_ranks(body, then), "--ignore=bi*,typo").report
     assert "the modules that --ignore bi* names" in report.data["not_checked"]
+    assert "--ignore typo names no module" in report.data["notes"]
 
 
 def test_a_model_that_was_compiled_is_saved_scripted_and_exported_without_us():

@@ -102,6 +102,14 @@ def _is_norm(module: nn.Module) -> bool:
     return is_named_so and not any(map(_has_matrix, module.modules()))
 
 
+def _is_ignored(name: str) -> bool:
+    patterns = notes.settings()["ignore"]
+    matches = [one for one in patterns if fnmatchcase(name, one) or fnmatchcase(name, f"{one}.*")]
+    for pattern in matches:
+        notes.write("ignored", text=pattern)
+    return bool(matches)
+
+
 def adopt(
     root: nn.Module, declare: Declaration | None, model: str = "", is_served: bool = False
 ) -> None:
@@ -136,10 +144,8 @@ def adopt(
         return layer.is_joint or layer.kind == "sharded"
 
     def kind_of(module: nn.Module, name: str, is_among_shards: bool) -> str:
-        for pattern in notes.settings()["ignore"]:
-            if fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}.*"):
-                notes.leave_unchecked(f"the modules that --ignore {pattern} names")
-                return ""
+        if _is_ignored(name):
+            return ""
         if _EXPERT.search(name):
             notes.leave_unchecked("the insides of experts (ranks may have different ones)")
             return ""
