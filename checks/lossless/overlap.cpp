@@ -45,8 +45,11 @@ const Overlap::Head* Overlap::head_up_to(double ratio) const {
 }
 
 double Overlap::excess(double factor) const {
-  const Head* head = head_up_to(factor);
-  return head == nullptr ? 0 : std::max(factor * head->p - head->q, 0.0);
+  if (factor != last_excess_.factor) {
+    const Head* head = head_up_to(factor);
+    last_excess_ = {factor, head == nullptr ? 0 : std::max(factor * head->p - head->q, 0.0)};
+  }
+  return last_excess_.sum;
 }
 
 double Overlap::acceptance(std::size_t id) const {

@@ -39,6 +39,11 @@ class Overlap {
   std::vector<double> q_;
   std::vector<Head> heads_;
   double rejection_ = 0;
+  /// A suspect asks for one factor several times in a row.
+  mutable struct {
+    double factor = 0;
+    double sum = 0;
+  } last_excess_;
 };
 
 }  // namespace lockstep

@@ -159,7 +159,8 @@ SuspectRow::Predictions SuspectRow::predict(Suspect suspect, const RoundSoFar& s
   return predictions;
 }
 
-Odds SuspectRow::odds(Suspect suspect, std::size_t token, const RoundSoFar& so_far) const {
+void SuspectRow::add_odds(std::size_t token, const RoundSoFar& so_far, SuspectRange suspects,
+                          OddsBySuspect& sums) const {
   // Odds must be taken against the greatest chance that a right sampler may give the token. Where
   // much is at the cut, that would count against every suspect, so such a row is left out.
   constexpr double kLittleAtCut = 1e-3;
@@ -167,24 +168,31 @@ Odds SuspectRow::odds(Suspect suspect, std::size_t token, const RoundSoFar& so_f
   constexpr double kLeastDivisor = 1e-300;  // The odds must stay finite.
   const bool is_clear = ranking_->mass(cut_.sure) > (1 - kLittleAtCut) * ranking_->mass(cut_.most);
   const bool is_possible = ranking_->is_within(token, cut_.most);
-  if (is_possible && !is_clear) return {};
+  if (is_possible && !is_clear) return;
   const double greatest =
       is_possible ? ranking_->weight(token) / ranking_->mass(cut_.least) : kNextToImpossible;
-  const double ratio = chance(suspect, token, so_far) / std::max(greatest, kLeastDivisor);
-  Odds odds;
-  if (std::abs(ratio - 1) > 1e-12)
-    odds = {std::log(ratio), std::log((1 + ratio) / 2), ratio > 1 ? 1 - 1 / ratio : 0};
-  if (!is_clear) return odds;
+  const double scale = 1 / std::max(greatest, kLeastDivisor);
+  Predictions hits{};
+  for (std::size_t event = 0; event < hits.size(); ++event)
+    hits[event] = std::ranges::binary_search(best_of_p_and_q_[event], token) ? 1 : 0;
 
-  const Predictions predicted = suspect >= Suspect::one_uniform && so_far.least_ratio < 1
-                                    ? predict(suspect, so_far)
-                                    : predictions_[so_far.is_bonus ? 1 : 0][index_of(suspect)];
-  for (std::size_t event = 0; event < predicted.size(); ++event) {
-    const bool is_hit = std::ranges::binary_search(best_of_p_and_q_[event], token);
-    odds.surplus[event] = (is_hit ? 1 : 0) - predicted[event];
-    odds.variance[event] = std::max(predicted[event] * (1 - predicted[event]), 0.0);
+  for (std::size_t index = suspects.first; index < suspects.end; ++index) {
+    const auto suspect = static_cast<Suspect>(index);
+    Odds& odds = sums[index];
+    if (const double ratio = chance(suspect, token, so_far) * scale; std::abs(ratio - 1) > 1e-12) {
+      odds.always += std::log(ratio);
+      odds.half_the_time += std::log((1 + ratio) / 2);
+      odds.misplaced += ratio > 1 ? 1 - 1 / ratio : 0;
+    }
+    if (!is_clear) continue;
+    const Predictions predicted = suspect >= Suspect::one_uniform && so_far.least_ratio < 1
+                                      ? predict(suspect, so_far)
+                                      : predictions_[so_far.is_bonus ? 1 : 0][index];
+    for (std::size_t event = 0; event < predicted.size(); ++event) {
+      odds.surplus[event] += hits[event] - predicted[event];
+      odds.variance[event] += std::max(predicted[event] * (1 - predicted[event]), 0.0);
+    }
   }
-  return odds;
 }
 
 RoundSoFar SuspectRow::follow(std::size_t token, const RoundSoFar& so_far) const {

@@ -25,6 +25,16 @@ struct RoundSoFar {
   double least_ratio = 1;   ///< Of p over q.
 };
 
+struct SuspectRange {
+  std::size_t first;
+  std::size_t end;
+};
+
+inline constexpr SuspectRange kAllSuspects{0, kSuspects};
+/// Those that depend on the round's earlier tokens, and the others.
+inline constexpr SuspectRange kSuspectsWithMemory{index_of(Suspect::one_uniform), kSuspects};
+inline constexpr SuspectRange kSuspectsWithoutMemory{0, kSuspectsWithMemory.first};
+
 /// What each suspect would draw from, at one sampled position.
 class SuspectRow {
  public:
@@ -33,7 +43,8 @@ class SuspectRow {
              const FilterRules& rules, const Ranking& ranking, const DraftRow& draft);
 
   [[nodiscard]] double chance(Suspect suspect, std::size_t token, const RoundSoFar& so_far) const;
-  [[nodiscard]] Odds odds(Suspect suspect, std::size_t token, const RoundSoFar& so_far) const;
+  void add_odds(std::size_t token, const RoundSoFar& so_far, SuspectRange suspects,
+                OddsBySuspect& sums) const;
   /// After this token was accepted.
   [[nodiscard]] RoundSoFar follow(std::size_t token, const RoundSoFar& so_far) const;
 

@@ -59,8 +59,12 @@ std::optional<TokenShare> TargetRow::share_of(std::int64_t token) const {
     return share_among(sure_, token);
   }
   if (!ranking_->is_within(token, cut_.sure)) return std::nullopt;
-  if (shares_.empty()) shares_ = sure_.all_shares();
-  return shares_[std::ranges::lower_bound(sure_.ids, token) - sure_.ids.begin()];
+  if (shares_.empty()) {
+    shares_ = sure_.all_shares();
+    share_by_id_.resize(logits_.size());
+    for (std::uint32_t at = 0; const std::int64_t id : sure_.ids) share_by_id_[id] = at++;
+  }
+  return shares_[share_by_id_[token]];
 }
 
 const Weighing& TargetRow::weigh(std::int64_t token, RoundPart part) const {
@@ -76,18 +80,18 @@ const Weighing& TargetRow::weigh(std::int64_t token, RoundPart part) const {
   if (!ranking_) return weighing;
 
   weighing.share = share_of(token);
-  for (std::size_t suspect = 0; suspect < index_of(Suspect::one_uniform); ++suspect)
-    weighing.odds.at(suspect) = suspects_->odds(static_cast<Suspect>(suspect), token, {is_bonus});
+  if (is_kept)
+    suspects_->add_odds(token, {is_bonus}, kSuspectsWithoutMemory, weighing.odds.emplace());
   return weighing;
 }
 
 RoundSoFar TargetRow::add_odds(std::int64_t token, const Weighing& weighing,
                                const RoundSoFar& so_far, OddsBySuspect& sums) const {
-  for (std::size_t suspect = 0; suspect < kSuspects; ++suspect) {
-    sums[suspect] += suspect < index_of(Suspect::one_uniform)
-                         ? weighing.odds[suspect]
-                         : suspects_->odds(static_cast<Suspect>(suspect), token, so_far);
+  if (weighing.odds) {
+    for (std::size_t suspect = 0; suspect < kSuspectsWithoutMemory.end; ++suspect)
+      sums[suspect] += (*weighing.odds)[suspect];
   }
+  suspects_->add_odds(token, so_far, weighing.odds ? kSuspectsWithMemory : kAllSuspects, sums);
   return suspects_->follow(token, so_far);
 }
 

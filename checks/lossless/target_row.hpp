@@ -23,7 +23,7 @@ struct Weighing {
   /// Empty for a token that is impossible, greedy or at a cut. Given that a token is not at a cut,
   /// it follows the same distribution wherever the cut fell.
   std::optional<TokenShare> share;
-  OddsBySuspect odds;  ///< But for the suspects that depend on earlier tokens.
+  std::optional<OddsBySuspect> odds;  ///< Of the suspects without memory, if the token is likely.
 };
 
 /// p at one position. It remembers its likely tokens, so a pool's rows soon cost a look-up. Only
@@ -64,11 +64,12 @@ class TargetRow {
   std::optional<SuspectRow> suspects_;
   std::pair<double, double> chance_at_cut_;
   double acceptance_ = 0;
-  mutable std::array<std::unordered_map<std::int64_t, Weighing>, 2>
-      weighed_;  ///< Bonus tokens last.
+  /// Bonus tokens last.
+  mutable std::array<std::unordered_map<std::int64_t, Weighing>, 2> weighed_;
   mutable Weighing unlikely_;
   mutable int passes_ = 0;
   mutable std::vector<TokenShare> shares_;
+  mutable std::vector<std::uint32_t> share_by_id_;
 };
 
 }  // namespace lockstep
