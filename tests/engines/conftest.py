@@ -39,16 +39,25 @@ def on_loopback_in_a_new_folder(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(value))
 
 
-@pytest.fixture(scope="session")
-def llama(tmp_path_factory):
+def random_model(kind, folder, **more):
     """Random weights, and four heads."""
     import torch
-    from transformers import LlamaConfig, LlamaForCausalLM
+    from transformers import AutoConfig, AutoModelForCausalLM
 
     torch.manual_seed(0)
     sizes = {"hidden_size": 256, "intermediate_size": 512, "vocab_size": 512}
-    folder = tmp_path_factory.mktemp("llama")
-    LlamaForCausalLM(
-        LlamaConfig(num_hidden_layers=2, num_attention_heads=4, **sizes)
-    ).save_pretrained(folder)
+    config = AutoConfig.for_model(kind, num_hidden_layers=2, num_attention_heads=4, **sizes, **more)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(scope="session")
+def llama(tmp_path_factory):
+    return random_model("llama", tmp_path_factory.mktemp("llama"))
+
+
+@pytest.fixture(scope="session")
+def qwen(tmp_path_factory):
+    """vLLM 0.36 has code of its own for this, and runs a Llama through that of transformers."""
+    folder = tmp_path_factory.mktemp("qwen")
+    return random_model("qwen3", folder, num_key_value_heads=4, head_dim=64)

@@ -1,6 +1,6 @@
 """FlashInfer's `chain_speculative_sampling`, behind its own softmax and filters.
 
-It needs a GPU. It was written from the source of flashinfer-python 0.7.8, and has never run.
+It needs a GPU.
 
 lockstep check --verifier lockstep.adapters.flashinfer:Chain
 """

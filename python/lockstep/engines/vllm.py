@@ -108,6 +108,8 @@ class _Worker:
             model = model.unwrap() if model is not None and hasattr(model, "unwrap") else model
             if isinstance(model, torch.nn.Module):
                 layers.adopt(model, layers.declared_by_classes, label, is_served=True)
+                if _has_batch_axis(model) and tapper.recorder is not None:
+                    tapper.recorder.models_with_batch_axis.add(label)
                 if not fuses_norms:
                     compiled.hook_norms(model)
         compiled.leave_our_functions_alone()
@@ -184,6 +186,12 @@ class _Worker:
             tapper.tap_step_inputs(
                 Layer("", "drafter", "block"), requests, self._requests if pads else ALL_ROWS
             )
+
+
+def _has_batch_axis(model: torch.nn.Module) -> bool:
+    """Whether it runs the code of transformers, as even a Llama does in vLLM 0.36."""
+    backend = "vllm.model_executor.models.transformers"
+    return any(cls.__module__.startswith(backend) for cls in type(model).__mro__)
 
 
 def _tap_sampler(name: str, sampler: Foreign) -> None:

@@ -84,6 +84,8 @@ class Recorder:
         )
         notes.write("ring", ring=self._name, job=self._job, rank=self.rank, first_step=first_step)
         self.group: frozenset[int] | None = None
+        self.models_with_batch_axis: set[str] = set()
+        """Their rows, and so their padding, come after an axis of length 1."""
 
     def join(self, ranks: Sequence[int], label: str = "", is_given: bool = False) -> None:
         """Names the ranks that must agree with this one."""
@@ -119,6 +121,10 @@ class Recorder:
         address, dtype, shape = 0, 0, []
         if tensor is not None:
             shape = list(tensor.shape)
+            if flags & PADDED and place.model in self.models_with_batch_axis:
+                least_axes = 3 if tensor.is_floating_point() else 2  # Logits have no such axis.
+                if len(shape) >= least_axes and shape[0] == 1:
+                    del shape[0]
             if tensor.dtype not in _TYPES:
                 shape.append(tensor.element_size())
             if len(shape) > _MAX_AXES:
