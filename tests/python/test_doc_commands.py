@@ -31,6 +31,7 @@ EXCUSED = {
     "tests/bench/flashinfer_bench.py": "it needs FlashInfer",
 }
 NEED_A_GPU = ("--require cuda", "selector_engine cuda")
+NEED_A_GPU_FOR_EACH_GROUP = "mpirun -np 8"
 NEED_A_MODEL = ("lockstep.demo", "smol.safetensors")
 EXIT_WITH_1 = (
     *("--inject", "-bug", "bug=", "lockstep.demo", "--temperature 0.7"),
@@ -140,6 +141,8 @@ def run_as_shown(command, env):
     text = re.sub(r"(lossless_bench \S+) \S+ \d+", r"\1 0.1 2", command.text)
     if not command.shown:
         text += " " + next((less for it, less in LESS_WORK.items() if re.search(it, text)), "")
+    if text.startswith(NEED_A_GPU_FOR_EACH_GROUP):
+        text += " --backend host"
     print("$", text)
     status = int(any(words in text for words in EXIT_WITH_1))
     if text.startswith("lockstep compare"):  # Its verdict is on times, which no test asserts.
