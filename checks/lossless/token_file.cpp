@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numeric>
 #include "base/error.hpp"
 #include "base/number.hpp"
 #include "checks/oracle/scorer.hpp"
@@ -123,13 +122,20 @@ TokenFile::MadeRow TokenFile::make_row(std::int64_t row) const {
   if (const auto invalid = find_invalidity(logits))
     return {.flaw = "the logits are no distribution: " + invalid->reason};
 
-  // A draft only makes the test stronger, so a row without a usable one does without.
   std::vector<float> draft_logits = values_of(draft_logits_);
-  if (find_invalidity(draft_logits)) draft_logits.clear();
   std::vector<float> q = values_of(draft_probs_);
+  const auto is_logit = [](float logit) { return logit < INFINITY; };
+  const auto is_chance = [](float chance) { return chance >= 0 && chance < INFINITY; };
+  const bool is_sound =
+      std::ranges::all_of(draft_logits, is_logit) && std::ranges::all_of(q, is_chance);
+  if (!is_sound && settings.temperature > 0 && part_of(row) != RoundPart::bonus) {
+    return {.flaw =
+                "the draft is no distribution: it has a NaN, an infinity or a negative chance; "
+                "a row without a draft takes zeros"};
+  }
+  if (!is_sound || find_invalidity(draft_logits)) draft_logits.clear();
+  if (!is_sound || std::ranges::count(q, 0.0F) == std::ssize(q)) q.clear();
   if (q.empty() && !draft_logits.empty()) q = softmax_of(draft_logits, settings.temperature);
-  const double total = std::accumulate(q.begin(), q.end(), 0.0);
-  if (!(total > 0 && total < INFINITY) || std::ranges::min(q) < 0) q.clear();
   return {std::make_unique<TargetRow>(logits, settings, rules_, DraftRow{q, draft_logits})};
 }
 

@@ -133,6 +133,17 @@ def test_a_row_that_can_not_be_judged_is_a_finding_unless_it_is_padding():
 
 
 @pytest.mark.parametrize(
+    ("name", "value"), [("draft_probs", np.nan), ("draft_probs", -1), ("draft_logits", np.inf)]
+)
+def test_a_draft_that_is_no_distribution_is_a_finding_unless_the_token_had_none(name, value):
+    draft = np.full_like(LOGITS, 0.01)
+    draft[5], draft[7, 3] = 0, value
+    (found,) = lossless(**{name: draft}, expect=1).report.findings
+    assert (found.check, found.row) == ("valid", 7)
+    lossless(**{name: draft}, bonus=(np.arange(400) == 7).astype(int))
+
+
+@pytest.mark.parametrize(
     ("options", "tensors", "message"),
     [
         ((), {"tokens": np.zeros(399, int)}, "'tokens' is I64 [399], and must be integers [400"),
