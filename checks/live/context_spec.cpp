@@ -14,21 +14,33 @@ namespace {
 constexpr std::size_t kMaxContextName = 100;
 constexpr std::size_t kMaxSlots = std::size_t{1} << 24;
 
+Json write_spec(const TensorSpec& spec) {
+  return {{"name", spec.name}, {"dtype", name_of(spec.type)}, {"shape", spec.shape}};
+}
+
+TensorSpec read_spec(const Json& json) {
+  const auto type = dtype_named(json.at("dtype").get<std::string>());
+  if (!type) throw UsageError("a tensor's dtype is not known");
+  return {json.at("name"), *type, json.at("shape")};
+}
+
 Json write_watch(const Watch& watch) {
-  return {{"name", watch.spec.name},   {"dtype", name_of(watch.spec.type)},
-          {"shape", watch.spec.shape}, {"role", name_of(watch.role)},
-          {"step", watch.step},        {"by_row", watch.by_row},
-          {"sharded", watch.sharded}};
+  Json json = write_spec(watch.spec);
+  json.update({{"role", name_of(watch.role)},
+               {"step", watch.step},
+               {"by_row", watch.by_row},
+               {"sharded", watch.sharded}});
+  if (watch.digested) json["digested"] = write_spec(*watch.digested);
+  return json;
 }
 
 Watch read_watch(const Json& json) {
-  const auto type = dtype_named(json.at("dtype").get<std::string>());
-  if (!type) throw UsageError("a tensor's dtype is not known");
-  Watch watch{.spec = {json.at("name"), *type, json.at("shape")},
+  Watch watch{.spec = read_spec(json),
               .role = value_at<Role>(json, "role", kRoleNames),
               .step = json.at("step"),
               .by_row = json.at("by_row"),
               .sharded = json.at("sharded")};
+  if (json.contains("digested")) watch.digested = read_spec(json["digested"]);
   watch.require_sound();
   return watch;
 }
@@ -135,6 +147,10 @@ std::string ContextSpec::terms() const {
   for (const Part part : {Part::results, Part::inputs, Part::constants}) {
     const Layout layout(watches, part);
     if (!layout.entries().empty()) text += "; " + layout.describe();
+  }
+  for (const Watch& watch : watches) {
+    if (watch.digested && !watch.sharded)
+      text += fmt::format("; {} is {}", watch.digested->name, watch.digested->describe());
   }
   if (Layout(watches, Part::constants).entries().empty()) return text;
   return fmt::format("{}; the constants' fingerprint is {:016x}", text, constants_fingerprint);

@@ -33,6 +33,7 @@ class AnyRound:
         step: int = 0,
         by_row: bool = False,
         rewritten: bool = False,
+        digested: bool = False,
     ) -> Tensor:
         """In `prepare`: has the tensor checked after every round, and returns it.
 
@@ -40,7 +41,7 @@ class AnyRound:
         """
         native = self._context._native
         memory = _tensors.memory_of(name, tensor, native.device)
-        flags = by_row * _abi.BY_ROW + rewritten * _abi.REWRITTEN
+        flags = by_row * _abi.BY_ROW + rewritten * _abi.REWRITTEN + digested * _abi.DIGESTED
         request = _tensors.to_c(name, memory, role, flags, step)
         granted(native.watch(addressof(native), byref(request)))
         self._watched.append(tensor)

@@ -43,7 +43,7 @@ class PluginDrafter final : public Drafter {
     services_.enter(Stage::rounds);
     for (const Watch& watch : watches_[shape]) {
       if (watch.rewritten) continue;
-      auto& [data, bytes] = first_state_.emplace_back(watch.data, watch.spec.bytes());
+      auto& [data, bytes] = first_state_.emplace_back(watch.data, watch.source().bytes());
       device_->download(bytes.data(), data, bytes.size());
     }
   }

@@ -67,6 +67,18 @@ class PeerMemory(lockstep.Drafter):
             os.sched_yield()
 
 
+class LargeState(lockstep.Drafter):
+    """Each round counts itself in all of a digested tensor, and its last element must keep up."""
+
+    def prepare(self, round):
+        self.counts = round.watch("counts", np.zeros(8192, np.int64), digested=True)
+        self.lead = round.watch("lead", np.zeros(1, np.int64), "zero")
+
+    def run(self, round):
+        self.counts += 1
+        self.lead[0] = self.counts[-1] - self.counts[0]
+
+
 class GroupMemory(lockstep.Drafter):
     """Each rank stores its shard's place into every rank's memory."""
 

@@ -53,6 +53,10 @@ def test_peer_buffers_and_watched_state_start_anew_after_the_warm_up():
     assert lockstep.check(drafters.PeerMemory, workload="switching", rounds=50).rounds_checked == 50
 
 
+def test_a_digested_tensor_starts_anew_as_a_whole():
+    assert lockstep.check(drafters.LargeState, **SMALL).verdict == "pass"
+
+
 def test_a_drafter_knows_every_shard_and_reaches_every_rank():
     assert lockstep.check(drafters.GroupMemory, ranks=3, split="100:107", **SMALL).ranks == 3
     assert "too narrow" in refusal_of(drafters.GroupMemory, ranks=3, split="100:104", **SMALL)

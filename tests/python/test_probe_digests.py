@@ -86,6 +86,20 @@ def test_a_record_may_bring_the_tensor_and_ring_files_hold_the_digests():
     assert (found.round, found.tensor) == (1, "digest(x)")
 
 
+@pytest.mark.parametrize("other", [np.zeros((4, 8000), np.int32), np.zeros((4, 8100), np.float32)])
+def test_digests_do_not_hide_another_type_or_shape(other):
+    with lockstep.Probe(0, folder="rings") as first, lockstep.Probe(1, folder="rings") as second:
+        for probe, x in ((first, np.zeros((4, 8000), np.float32)), (second, other)):
+            decode = probe.watch("decode", match={"x": x}, digested=["x"])
+            for round in range(3):
+                x.view(np.uint8)[:, :64] = round
+                decode.record()
+        reports = [lockstep.verify_pair(first, second)]
+    for report in (*reports, lockstep.read_rings("rings")):
+        assert report.verdict == "fail"
+        assert "x is F32 [4, 8000]" in report.text
+
+
 def test_what_needs_its_values_is_refused():
     tokens, flag = np.zeros((1, 1), np.int32), np.zeros(1)
     outputs = {"tokens": tokens, "ids": np.zeros((1, 1, 32), np.int32), "q": np.zeros((1, 1, 32))}
