@@ -140,7 +140,7 @@ std::unique_ptr<Backend> start_backend(const Group& group, const CheckOptions& o
   auto backend =
       make_cuda_backend(group, {placement.gpus.at(group.rank()).uuid, options.place.clusters});
   result.mps = group.all(backend->runs_under_mps());
-  result.clusters = group.all(backend->uses_clusters());
+  result.clusters = group.all(backend->copies_in_bulk());
   return backend;
 }
 

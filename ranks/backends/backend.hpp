@@ -51,7 +51,7 @@ class Backend {
   [[nodiscard]] virtual int ordinal() const = 0;
   [[nodiscard]] virtual PulseOnDevice pulse() const = 0;
   [[nodiscard]] virtual bool runs_under_mps() const = 0;
-  [[nodiscard]] virtual bool uses_clusters() const = 0;
+  [[nodiscard]] virtual bool copies_in_bulk() const = 0;
   /// Whether the group has more than one GPU.
   [[nodiscard]] virtual bool spans_gpus() const = 0;
 
@@ -80,7 +80,7 @@ std::unique_ptr<Backend> make_host_backend(const Group& group, std::chrono::nano
 
 struct GpuChoice {
   std::string uuid;
-  bool clusters = true;  ///< Use them if the GPU has them.
+  bool copies_in_bulk = true;  ///< If the GPU can.
 };
 
 /// This is the process's first CUDA call, so MPS must be up by now.

@@ -54,7 +54,7 @@ class CudaBackend final : public Backend {
       : group_(&group),
         device_(ordinal_of(gpu.uuid)),
         ranks_on_gpu_(static_cast<int>(std::ranges::count(group.gather_text(gpu.uuid), gpu.uuid))),
-        clusters_(gpu.clusters && can_copy_in_bulk(device_)) {
+        copies_in_bulk_(gpu.copies_in_bulk && can_copy_in_bulk(device_)) {
     const bool has_own_card =
         ranks_on_gpu_ == 1 && (!is_mig(gpu.uuid) || group.ranks_on_host() == 1);
     configure_nccl(group, !group.all(has_own_card));
@@ -74,7 +74,7 @@ class CudaBackend final : public Backend {
   [[nodiscard]] bool runs_under_mps() const override {
     return device_.attribute(cudaDevAttrMpsEnabled) != 0;
   }
-  [[nodiscard]] bool uses_clusters() const override { return clusters_; }
+  [[nodiscard]] bool copies_in_bulk() const override { return copies_in_bulk_; }
   [[nodiscard]] bool spans_gpus() const override { return ranks_on_gpu_ < group_->size(); }
 
   std::unique_ptr<Link> connect(LinkKind kind) override {
@@ -91,7 +91,8 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Selector> make_selector(const SelectorOptions& options, bool carried) override {
     return std::make_unique<CudaSelector>(
-        device_, options, CudaSelectorOptions{clusters_, group_->size(), ranks_on_gpu_, carried});
+        device_, options,
+        CudaSelectorOptions{copies_in_bulk_, group_->size(), ranks_on_gpu_, carried});
   }
 
   void enqueue(const WordStream& stream) override { stream_words_on_gpu(device_, stream); }
@@ -109,7 +110,7 @@ class CudaBackend final : public Backend {
   const Group* group_;
   CudaDevice device_;
   int ranks_on_gpu_;
-  bool clusters_;
+  bool copies_in_bulk_;
   Pulse* pulse_ = nullptr;  ///< The device's address of it.
 };
 

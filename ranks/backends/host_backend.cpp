@@ -21,7 +21,7 @@ class HostBackend final : public Backend {
     return {&group_->pulse().abort, &group_->pulse().rounds_recorded};
   }
   [[nodiscard]] bool runs_under_mps() const override { return false; }
-  [[nodiscard]] bool uses_clusters() const override { return false; }
+  [[nodiscard]] bool copies_in_bulk() const override { return false; }
   [[nodiscard]] bool spans_gpus() const override { return false; }
 
   std::unique_ptr<Link> connect(LinkKind kind) override {
