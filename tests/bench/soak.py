@@ -1,25 +1,32 @@
 #!/usr/bin/env python3
-"""Jittered checks of several groups side by side, with the memory of each over time.
+"""Jittered checks of groups of 2, 4 and 8 ranks, with the memory of each over time.
 
-Their grids are small, so they can share a GPU if one MPS daemon serves them all.
+Small grids make most rounds, and share a GPU if one MPS daemon serves them all. Large ones reach
+the kernel's other paths, and take the GPU in turn.
 """
 
 import argparse
 import contextlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-SMALL = ("--vocab=4099", "--markov-rank=16", "--mode=graph", "--link=peer", "--drain-every=4096")
-GROUPS = (
-    (2, "--workload=switching"),
-    (2, "--workload=cached", "--batch=1", "--depth=2"),
-    (4, "--workload=mixed", "--batch=1", "--depth=2"),
-    (8, "--workload=mixed", "--batch=1", "--depth=2"),
+COMMON = ("--jitter", "--markov-rank=16", "--mode=graph", "--link=peer", "--no-events")
+SMALL = ("--vocab=4099", "--drain-every=4096")
+SIDE_BY_SIDE = (
+    (2, *SMALL, "--workload=switching"),
+    (2, *SMALL, "--workload=cached", "--batch=1", "--depth=2"),
+    (4, *SMALL, "--workload=mixed", "--batch=1", "--depth=2"),
+    (8, *SMALL, "--workload=mixed", "--batch=1", "--depth=2"),
+)
+IN_TURN = (
+    (2, "--vocab=129280", "--workload=model", "--batch=4"),
+    (4, "--vocab=262144", "--workload=mixed", "--batch=64"),
 )
 
 
@@ -33,14 +40,16 @@ def megabytes_of(folder):
     return round(pages * os.sysconf("SC_PAGE_SIZE") / 1e6)
 
 
-def soak(seconds, seed, scratch):
-    folders = [scratch / f"group{number}" for number in range(len(GROUPS))]
+def soak(groups, seconds, seed):
+    """How many rounds the groups checked, and whether all passed."""
+    scratch = Path(tempfile.mkdtemp(prefix="lockstep-soak-"))
+    folders = [scratch / f"group{number}" for number in range(len(groups))]
     cores, runs = sorted(os.sched_getaffinity(0)) * 16, []
-    for (ranks, *options), folder in zip(GROUPS, folders, strict=True):
+    for (ranks, *options), folder in zip(groups, folders, strict=True):
         own, cores = ",".join(map(str, cores[:ranks])), cores[ranks:]
-        command = ["taskset", "-c", own, sys.executable, "-m", "lockstep", "check", "--jitter"]
+        command = ["taskset", "-c", own, sys.executable, "-m", "lockstep", "check", *COMMON]
         command += [f"--ranks={ranks}", f"--duration={seconds}", f"--seed={seed + len(runs)}"]
-        command += [*SMALL, *options, "--no-events", f"--out={folder}"]
+        command += [*options, f"--out={folder}"]
         runs.append(subprocess.Popen(command, stdout=subprocess.DEVNULL))
 
     memory = []
@@ -51,12 +60,17 @@ def soak(seconds, seed, scratch):
     for number, folder in enumerate(folders):
         result = json.loads((folder / "result.json").read_text())
         total += result["rounds_checked"]
-        print(*GROUPS[number], f"{result['verdict']}, {result['rounds_checked']:,} rounds")
+        print(*groups[number])
+        print(f"   {result['verdict']}, {result['rounds_checked']:,} rounds", end=" ")
+        print(f"on {result['backend']}", "under MPS" * result["mps"])
         print("   MB after each quarter:", *(quarter[number] for quarter in memory))
         for finding in result["findings"]:
             print("  ", finding)
-    print(f"{total:,} rounds in all")
-    return max(statuses)
+    if any(statuses):
+        print(f"exit codes {statuses}; the runs' folders are in {scratch}")
+    else:
+        shutil.rmtree(scratch)
+    return total, not any(statuses)
 
 
 if __name__ == "__main__":
@@ -64,5 +78,8 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=float, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        sys.exit(soak(options.seconds, options.seed, Path(scratch)))
+    outcomes = [soak(SIDE_BY_SIDE, options.seconds, options.seed)]
+    outcomes += [soak([group], options.seconds / 10, options.seed) for group in IN_TURN]
+    rounds, passes = zip(*outcomes, strict=True)
+    print(f"{sum(rounds):,} rounds in all")
+    sys.exit(int(not all(passes)))
