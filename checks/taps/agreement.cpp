@@ -74,6 +74,7 @@ class Agreement::Walk {
 
   [[nodiscard]] bool is_for_all_ranks() const {
     switch (place().role) {
+      case TapRole::weight:
       case TapRole::summed:
       case TapRole::shared:
         return true;

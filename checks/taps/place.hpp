@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <tuple>
+#include <vector>
 
 namespace lockstep {
 
@@ -19,15 +20,16 @@ enum class TapRole {
   step_input,
   input,
   output,
+  weight,  ///< A vector that every rank has whole.
 
   issued,     ///< A collective is about to start. It has a shape, and no digest.
   summed,     ///< The result of an all-reduce that adds.
   shared,     ///< That of another collective which gives every rank the same.
   scattered,  ///< That of one which does not.
 };
-inline constexpr std::array<std::string_view, 12> kTapRoleNames{
-    "begin", "begin-joint", "begin-aside", "end",    "abort",  "step-input",
-    "input", "output",      "issued",      "summed", "shared", "scattered"};
+inline constexpr std::array<std::string_view, 13> kTapRoleNames{
+    "begin",  "begin-joint", "begin-aside", "end",    "abort",  "step-input", "input",
+    "output", "weight",      "issued",      "summed", "shared", "scattered"};
 
 /// What the structure of a model says of a module.
 enum class Layer {
@@ -50,6 +52,7 @@ struct Place {
   std::string what;    ///< Such as "output" or "all-reduce".
   TapRole role = TapRole::output;
   Layer layer = Layer::block;
+  std::vector<int> ranks;  ///< Of a collective. In a first step they may be another group.
 
   [[nodiscard]] bool is_mark() const { return role <= TapRole::abort; }
   [[nodiscard]] bool is_collective() const { return role >= TapRole::issued; }
@@ -71,8 +74,8 @@ struct Place {
   }
 
   bool operator<(const Place& other) const {
-    return std::tie(model, module, what, role, layer) <
-           std::tie(other.model, other.module, other.what, other.role, other.layer);
+    return std::tie(model, module, what, role, layer, ranks) <
+           std::tie(other.model, other.module, other.what, other.role, other.layer, other.ranks);
   }
 };
 

@@ -122,6 +122,7 @@ std::string GroupStep::blame(std::vector<std::vector<int>> camps, Finding& findi
 std::string GroupStep::describe_past(std::size_t index) const {
   const Place& own = place(index);
   if (own.role == TapRole::step_input) return "the ranks had parted before this step";
+  if (own.role == TapRole::weight) return "every rank must have the same one";
   if (own.role == TapRole::summed) {
     return "an all-reduce must give every rank the same bits, so it adds in another order on each, "
            "or a message or its result was damaged";

@@ -48,9 +48,12 @@ void TapFolder::abandon() {
 void TapFolder::take_note(const Json& note) {
   const std::string kind = note.at("note");
   if (kind == "place") {
-    const Place place{note.at("model"), note.at("module"), note.at("what"),
+    const Place place{note.at("model"),
+                      note.at("module"),
+                      note.at("what"),
                       value_at<TapRole>(note, "role", kTapRoleNames),
-                      value_at<Layer>(note, "layer", kLayerNames)};
+                      value_at<Layer>(note, "layer", kLayerNames),
+                      note.at("ranks")};
     rings_.at(note.at("ring")).reader.add_place(*places_.insert(place).first);
   } else if (kind == "ring") {
     const std::string name = note.at("ring");
@@ -96,7 +99,7 @@ void TapFolder::add_group(const Json& note) {
   std::string name = plain;
   for (int repeat = 2; std::ranges::count(groups_, name, &TapGroup::name) > 0; ++repeat)
     name = fmt::format("{} ({})", plain, repeat);
-  groups_.emplace_back(name, ranks, note.at("is_given"));
+  groups_.emplace_back(name, ranks, value_at<GroupSource>(note, "source", kGroupSourceNames));
   jobs_.push_back(job);
   admit_rings();
 }

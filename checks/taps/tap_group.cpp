@@ -13,6 +13,18 @@ bool has_joint_step(const StepReader* reader) {
   return reader != nullptr && std::ranges::any_of(reader->steps(), &RankStep::is_joint);
 }
 
+/// Ranks that only gather or scatter what each has made of its own inputs share no layer.
+bool looks_data_parallel(const GroupStep& step) {
+  bool has_own_inputs = false;
+  for (std::size_t index = 0; index < step.size(); ++index) {
+    const TapRole role = step.place(index).role;
+    if (role == TapRole::summed) return false;
+    if (role == TapRole::step_input && step.camps(index).size() == step.ranks().size())
+      has_own_inputs = true;
+  }
+  return has_own_inputs;
+}
+
 }  // namespace
 
 std::optional<std::int64_t> trim_backlog(std::deque<RankStep>& steps) {
@@ -29,11 +41,8 @@ std::optional<std::int64_t> trim_backlog(std::deque<RankStep>& steps) {
   return dropped;
 }
 
-TapGroup::TapGroup(std::string name, std::vector<int> ranks, bool is_given)
-    : name_(std::move(name)),
-      ranks_(std::move(ranks)),
-      readers_(ranks_.size()),
-      is_given_(is_given) {}
+TapGroup::TapGroup(std::string name, std::vector<int> ranks, GroupSource source)
+    : name_(std::move(name)), ranks_(std::move(ranks)), readers_(ranks_.size()), source_(source) {}
 
 bool TapGroup::admit(int rank, StepReader& reader) {
   const std::size_t index = std::ranges::find(ranks_, rank) - ranks_.begin();
@@ -79,13 +88,20 @@ bool TapGroup::drop_unshared_steps(bool is_final) {
 void TapGroup::judge_first(const Judge& judge) {
   std::vector<RankStep> by_rank;
   for (StepReader* reader : readers_) {
-    by_rank.push_back(std::move(reader->steps().front()));
+    RankStep& own = by_rank.emplace_back(std::move(reader->steps().front()));
     reader->steps().pop_front();
+    std::erase_if(own.taps, [this](const Tap& tap) {
+      return !tap.place->ranks.empty() && !std::ranges::includes(tap.place->ranks, ranks_);
+    });
   }
   const GroupStep step(std::move(by_rank), ranks_);
-  // Once collectives are seen, they say better which steps are joint.
-  if (step.of(0).is_joint) is_given_ = false;
-  if (step.of(0).is_joint || is_given_ || has_shared_inputs(step)) return judge(step);
+  if (step.of(0).is_joint) {
+    if (source_ == GroupSource::guessed) may_be_data_parallel_ = looks_data_parallel(step);
+    source_ = GroupSource::declared;  // From now on, collectives say which steps are joint.
+  }
+  if (!may_be_data_parallel_ &&
+      (step.of(0).is_joint || source_ == GroupSource::given || has_shared_inputs(step)))
+    return judge(step);
   ++unshared_steps_;
 }
 

@@ -14,14 +14,21 @@ namespace lockstep {
 /// How an engine's command came to its end.
 enum class EngineEnding { succeeded, interrupted, failed };
 
+/// How a group is known.
+enum class GroupSource {
+  declared,  ///< By an engine, or by a model's weights.
+  given,     ///< The user vouches for it, so its steps need no collective to be joint.
+  guessed,   ///< From a collective.
+};
+inline constexpr std::array<std::string_view, 3> kGroupSourceNames{"declared", "given", "guessed"};
+
 /// The ranks of one tensor-parallel group. It lines up their steps as they come in.
 class TapGroup {
  public:
   using Judge = std::function<void(const GroupStep&)>;
 
-  /// `ranks` are the engine's numbers, in order. If `is_given`, the user vouches for the group, and
-  /// its steps need no collective to be joint.
-  TapGroup(std::string name, std::vector<int> ranks, bool is_given);
+  /// `ranks` are the engine's numbers, in order.
+  TapGroup(std::string name, std::vector<int> ranks, GroupSource source);
 
   /// The reader must outlive the group. False for a rank that is not of it, or has one already.
   bool admit(int rank, StepReader& reader);
@@ -44,6 +51,8 @@ class TapGroup {
   [[nodiscard]] Seconds silence() const;
   /// Steps that only some ranks took, or took on inputs of their own.
   [[nodiscard]] std::int64_t unshared_steps() const { return unshared_steps_; }
+  /// Whether its first joint step spoke against the guess. None is judged then.
+  [[nodiscard]] bool may_be_data_parallel() const { return may_be_data_parallel_; }
 
  private:
   [[nodiscard]] bool have_same_step_first() const;
@@ -56,7 +65,8 @@ class TapGroup {
   std::string name_;
   std::vector<int> ranks_;
   std::vector<StepReader*> readers_;
-  bool is_given_;
+  GroupSource source_;
+  bool may_be_data_parallel_ = false;
   std::map<const Place*, std::set<std::uint64_t>> shared_inputs_;  ///< By outermost module.
   std::int64_t unshared_steps_ = 0;
 };

@@ -35,6 +35,13 @@ void TapRun::require_all_checked(EngineEnding ending) {
                                                  last_places_));
   }
   for (const TapGroup& group : folder_.groups()) {
+    if (group.may_be_data_parallel()) {
+      refuse(
+          fmt::format("{} began with different inputs and summed nothing, so they may be "
+                      "data-parallel; if they "
+                      "must agree, give --ranks {}",
+                      group.name(), group.ranks().size()));
+    }
     if (group.absent_ranks().empty() || group.absent_ranks() == group.ranks()) continue;
     refuse(fmt::format(
         "{} of {} left no taps; all ranks of a group must run on this host, under this command",
@@ -70,7 +77,9 @@ void TapRun::require_all_checked(EngineEnding ending) {
 
 std::string TapRun::why_nothing_compared() const {
   const EngineNotes& notes = folder_.notes();
-  if (!is_offered_ || !notes.has_pytorch) return "";
+  if (!is_offered_ && options_->exec.taps != TapLevel::off)
+    return "this installation lacks its folder share/lockstep, which taps need; install it again";
+  if (!notes.has_pytorch) return "";
   const auto has_steps = [](const StepJudge& judge) { return judge.steps_checked() > 0; };
   if (folder_.steps_without_group() > 0) {
     return "Lockstep saw no all-reduce or all-gather of activations within a module's call, so the "
@@ -81,8 +90,8 @@ std::string TapRun::why_nothing_compared() const {
            "its --baseline";
   }
   if (notes.engine.empty())
-    return "Lockstep saw no call of a torch.nn.Module that all ranks finished; call the model "
-           "itself, and not its forward method or, in compiled code, its parts";
+    return "Lockstep saw no call of a torch.nn.Module that all ranks finished; a compiled "
+           "function must call the model itself, and not only its parts";
   return judges_.empty() ? notes.engine + " loaded no model through the functions that are tapped"
                          : notes.engine + " took no step; send it a request";
 }

@@ -89,7 +89,7 @@ TEST(TapRing, LosesNoneOfAMillionStepsAndHoldsMemoryAndDiskBounded) {
   const TempFolder folder;
   ::setenv(DigestKey::kVariable, "test", 1);
   std::array<TapLine, 2> lines;
-  TapGroup group("pair", {0, 1}, false);
+  TapGroup group("pair", {0, 1}, GroupSource::declared);
   StepArchive archive{folder.path()};
   StepJudge judge("pair", archive);
   std::vector<std::jthread> ranks;

@@ -151,6 +151,8 @@ def runner_for(model, ids):
     mode, backend = OPTIONS.get("mode", "eager"), OPTIONS.get("backend", "aot_eager")
     if mode == "compiled":
         return torch.compile(model, backend=backend, fullgraph=True)
+    if mode == "forward":
+        return torch.compile(model.forward, backend=backend, fullgraph=True)
     if mode == "function":
         return torch.compile(lambda ids: model(ids) + 0, backend=backend, fullgraph=True)
     if mode == "regions":

@@ -22,6 +22,24 @@ def script(source):
     return (sys.executable, "-c", source)
 
 
+RANKS = """import os, torch, torch.distributed as dist
+from torch import nn
+store = f"file://{{os.getcwd()}}/store{{os.getpid()}}"
+rank = next((rank for rank in range(1, {ranks}) if os.fork() == 0), 0)
+dist.init_process_group("gloo", store, rank=rank, world_size={ranks})
+class Model(nn.Module):
+    def forward(self, x):
+        {body}
+        return x
+model = Model()
+{then}
+os._exit(0) if rank else [os.wait() for _ in range(1, {ranks})]"""
+
+
+def on_ranks(body="pass", then="model(torch.ones(2, 4))", ranks=2):
+    return script(RANKS.format(body=body, then=then, ranks=ranks))
+
+
 def tap(command, *options, expect=0, env=None):
     return run(*EXEC, *options, "--", *command, expect=expect, env=env)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import HERE, NATIVE, finding, run
-from tapped import logits_in, model, script, tap
+from tapped import logits_in, model, on_ranks, script, tap
 
 pytestmark = pytest.mark.torch
 
@@ -63,7 +63,7 @@ def test_coarse_taps_find_a_norm_and_say_what_they_left_out():
     assert any("modules other than norms" in gap for gap in report.data["not_checked"])
 
 
-@pytest.mark.parametrize("mode", ["function", "regions"])
+@pytest.mark.parametrize("mode", ["function", "forward", "regions"])
 def test_compiled_code_is_tapped_in_every_step(mode):
     if mode == "regions" and metadata.version("torch").startswith("2.4"):
         mode = "compiled"  # It compiles each layer on its own, with or without taps.
@@ -76,35 +76,11 @@ def test_compiled_code_is_tapped_in_every_step(mode):
     )
 
 
-RANKS = """import os, torch, torch.distributed as dist
-from torch import nn
-store = f"file://{{os.getcwd()}}/store{{os.getpid()}}"
-rank = int(os.fork() == 0)
-dist.init_process_group("gloo", store, rank=rank, world_size=2)
-class Model(nn.Module):
-    def forward(self, x):
-        {body}
-        return x
-model = Model()
-{then}
-os._exit(0) if rank else os.wait()"""
-
-
-def two_ranks(body="pass", then="model(torch.ones(2, 4))"):
-    return script(RANKS.format(body=body, then=then))
-
-
 def test_ranks_that_issue_different_collectives_part_there():
     body = "dist.all_reduce(x); dist.broadcast(x, 0) if rank else dist.all_reduce(x)"
-    found = finding(tap(two_ranks(body), "--timeout=1", expect=1).report, "equal")
+    found = finding(tap(on_ranks(body), "--timeout=1", expect=1).report, "equal")
     assert "rank 1 issued a collective at Model (broadcast call)" in found.message
     assert (found.round, found.tensor) == (0, "Model (all-reduce call)")
-
-
-def test_data_parallel_ranks_are_not_compared_unless_the_user_says_so():
-    replicas = two_ranks(then="model(torch.full((2, 4), rank))")
-    assert "may be data-parallel" in tap(replicas, expect=2).message
-    assert finding(tap(replicas, "--ranks=2", expect=1).report, "equal").round == 0
 
 
 def test_a_loaders_workers_and_a_side_thread_are_not_taken_for_the_rank():
@@ -119,7 +95,7 @@ side.start()
 for batch in batches:
     model(torch.ones_like(batch))
 side.join()"""
-    assert tap(two_ranks("dist.all_reduce(x)", then)).report.rounds_checked == 20
+    assert tap(on_ranks("dist.all_reduce(x)", then)).report.rounds_checked == 20
 
 
 def test_a_replicated_drafter_must_keep_getting_the_same_tokens():
@@ -127,7 +103,7 @@ def test_a_replicated_drafter_must_keep_getting_the_same_tokens():
 drafter = nn.Embedding.from_pretrained(torch.eye(8))
 for token in (1, 2, 3 + rank):
     drafter(torch.tensor([token]))"""
-    found = finding(tap(two_ranks("dist.all_reduce(x)", then), expect=1).report, "equal")
+    found = finding(tap(on_ranks("dist.all_reduce(x)", then), expect=1).report, "equal")
     assert (found.round, found.tensor) == (3, "Embedding (argument 0)")
 
 
@@ -141,7 +117,7 @@ model.slopes = module_with(torch.ones(2) + rank, lambda self, x: x * self.own[:,
 model.cache = module_with(torch.full((4, 4), torch.nan), lambda self, x: self.own)
 model.bias = nn.Identity()
 model(torch.ones(2, 4))"""
-    report = tap(two_ranks(body, then), "--ignore=bi*,typo").report
+    report = tap(on_ranks(body, then), "--ignore=bi*,typo").report
     assert "the modules that --ignore bi* names" in report.data["not_checked"]
     assert "--ignore typo names no module" in report.data["notes"]
 

@@ -40,6 +40,7 @@ _is_left_to_engine = False
 def attach() -> None:
     notes.write("pytorch")
     modules.install()
+    modules.tap_compiled_forwards()
     compiled.keep_taps_out_of_files()
     nn.modules.module.register_module_module_registration_hook(_on_new_child)
     for name, description in _COLLECTIVES.items():

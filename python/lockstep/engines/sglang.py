@@ -29,7 +29,6 @@ _SHARDS_STREAM = (
     "enable_two_batch_overlap",
     "moe_dense_tp_size",
 )
-_shards_stream = False
 
 
 def attach() -> None:
@@ -48,21 +47,19 @@ def _resolve(target: str) -> Foreign:
 
 
 def _serve(runner: Foreign) -> None:
-    global _shards_stream
     # The registry only logs a hook that it could not apply.
     for target in _HOOKS:
         if not hasattr(_resolve(target), "__wrapped__"):
             raise hooks.moved("SGLang", f"hook at sglang.srt.{target}")
     parallel = _resolve("runtime_context.get_parallel")()
     group = _require(parallel, "attn_tp_group")
-    tapper.serve(torch.device(runner.device), group.ranks)
-
     arguments = runner.server_args
-    _shards_stream = (
+    splits_stream = (
         len(group.ranks) != len(parallel.tp_group.ranks)
         or getattr(arguments, "moe_a2a_backend", None) not in (None, "none")
         or any(getattr(arguments, name, None) for name in _SHARDS_STREAM)
     )
+    tapper.serve(torch.device(runner.device), group.ranks, splits_stream)
     modules.install()
     pytorch.leave_collectives_to_engine()
     collectives.tap_methods_of_groups(type(group), _COLLECTIVES)
@@ -81,8 +78,7 @@ def _mark_steps_of(worker: Foreign) -> None:
     """The scheduler calls this method on the stream of the forward pass."""
 
     def begin(*_: object, **__: object) -> None:
-        if tapper.begin_step("model", "begin-joint") and _shards_stream:
-            tapper.doubt_the_stream()
+        tapper.begin_step("model", "begin-joint")
 
     def end(result: Foreign, *_: object, **__: object) -> None:
         if isinstance(counts := getattr(result, "accept_lens", None), torch.Tensor):

@@ -56,16 +56,17 @@ class _Worker:
 
         parallel = config.parallel_config
         replica = getattr(parallel, "data_parallel_index", 0)
-        tapper.serve(
-            worker.device,
-            parallel_state.get_tp_group().ranks,
-            f" of replica {replica}" if replica else "",
-        )
-        self._shards_stream = bool(
+        splits_stream = bool(
             parallel.use_sequence_parallel_moe
             or getattr(parallel, "enable_hc_sp", False)
             or getattr(config.compilation_config.pass_config, "enable_sp", False)
             or getattr(parallel, "prefill_context_parallel_size", 1) > 1
+        )
+        tapper.serve(
+            worker.device,
+            parallel_state.get_tp_group().ranks,
+            splits_stream,
+            f" of replica {replica}" if replica else "",
         )
         self._keep_caches_apart()
 
@@ -130,8 +131,8 @@ class _Worker:
         if self._token_watch is not None:
             self._token_watch.follow(scheduler_output, self._steps)
         self._steps += self._tokens > 0
-        if self._tokens > 0 and tapper.begin_step("model", "begin-joint") and self._shards_stream:
-            tapper.doubt_the_stream()
+        if self._tokens > 0:
+            tapper.begin_step("model", "begin-joint")
 
     def _end_unless_sampling(self, *_: object, **__: object) -> None:
         if (

@@ -66,7 +66,7 @@ def _run_norm(name: str, output: Tensor, weight: Tensor) -> None:
     if tapper.is_tapping:
         notes.leave_unchecked("modules other than norms, in compiled code")
         layer = (weight is not None and _norm_with(weight)) or Layer("", name, "norm")
-        tapper.tap_module(layer, outputs=[output])
+        tapper.tap_module(layer, [], [output], weight)
         tapper.last_compiled = layer.parent
 
 

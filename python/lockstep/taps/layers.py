@@ -2,7 +2,7 @@
 
 import re
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -17,7 +17,8 @@ Declaration = Callable[[nn.Module], str | None]
 """Says "sharded" or "whole" of a module whose class or weights tell."""
 
 # A rank runs only its own experts, and an engine may deal a request's images out among its ranks.
-_EXPERT = re.compile(r"(^|\.)\w*experts\.")
+_EXPERTS = re.compile(r"(^|\.)\w*experts$")
+_ROUTER = re.compile(r"\w*(gate|gating|router)(_network|_layer)?")
 _ENCODER = re.compile(r"(^|\.)\w*(vision|visual|audio|multi_modal|mm_projector)\w*(\.|$)")
 _NORM_OF_HEADS = re.compile(r"(^|\.)(q|k|v|kv|query|key)(_[a-z_]*)?norm(\.|$)")
 
@@ -102,6 +103,17 @@ def _is_norm(module: nn.Module) -> bool:
     return is_named_so and not any(map(_has_matrix, module.modules()))
 
 
+def _holds_experts(module: nn.Module, name: str, siblings: Iterable[str]) -> bool:
+    """Whatever its name, a list of layers without norms does if it has gaps, or a router."""
+    if _EXPERTS.search(name):
+        return True
+    if not isinstance(module, nn.ModuleList | nn.ModuleDict):
+        return False
+    if any(map(_is_norm, module.modules())):
+        return False
+    return None in module._modules.values() or any(map(_ROUTER.fullmatch, siblings))
+
+
 def _is_ignored(name: str) -> bool:
     patterns = notes.settings()["ignore"]
     matches = [one for one in patterns if fnmatchcase(name, one) or fnmatchcase(name, f"{one}.*")]
@@ -114,6 +126,7 @@ def adopt(
     root: nn.Module, declare: Declaration | None, model: str = "", is_served: bool = False
 ) -> None:
     """Gives a Layer to each of the model's modules that has none."""
+    in_experts: set[nn.Module] = set()
 
     def visit(module: nn.Module, name: str, parent: Layer | None, is_among_shards: bool) -> bool:
         """Whether the module has a shard, at any depth."""
@@ -138,6 +151,9 @@ def adopt(
                 declare, [module, *children.values()]
             )
         prefix = f"{name}." if name else ""
+        for key, child in children.items():
+            if _holds_experts(child, prefix + key, children):
+                in_experts.update(part for part in child.modules() if part is not child)
         layer.is_joint = any(
             [visit(child, prefix + key, layer, is_among_shards) for key, child in children.items()]
         )
@@ -146,7 +162,7 @@ def adopt(
     def kind_of(module: nn.Module, name: str, is_among_shards: bool) -> str:
         if _is_ignored(name):
             return ""
-        if _EXPERT.search(name):
+        if module in in_experts:
             notes.leave_unchecked("the insides of experts (ranks may have different ones)")
             return ""
         if is_served and _ENCODER.search(name):

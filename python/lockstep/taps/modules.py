@@ -25,17 +25,51 @@ def install() -> None:
 
     @eager
     def call_with_taps(module: nn.Module, /, *arguments: Foreign, **named: Foreign) -> Foreign:
-        if torch.compiler.is_compiling() or not _enter(module, arguments, named):
+        if torch.compiler.is_compiling():
             return untapped(module, *arguments, **named)
-        try:
-            result = untapped(module, *arguments, **named)
-        except BaseException:
-            _abort()
-            raise
-        _leave(module, result, arguments, named)
-        return result
+        return _call(module, functools.partial(untapped, module), arguments, named)
 
     nn.Module.__call__ = call_with_taps
+
+
+def tap_compiled_forwards() -> None:
+    """Nothing in `torch.compile(model.forward)` is a call of the model, so its own call is one."""
+    untapped = torch.compile
+
+    @functools.wraps(untapped)
+    def compile_with_taps(model: Foreign = None, **options: Foreign) -> Foreign:
+        function = untapped(model, **options)
+        module = getattr(model, "__self__", None)
+        if not isinstance(module, nn.Module) or model.__name__ != "forward":
+            return function
+
+        @functools.wraps(function)
+        def forward(*arguments: Foreign, **named: Foreign) -> Foreign:
+            if torch.compiler.is_compiling() or tapper.calls or tapper.is_served:
+                return function(*arguments, **named)
+            return _call(module, function, arguments, named)
+
+        return eager(forward)
+
+    torch.compile = compile_with_taps
+
+
+@eager
+def _call(
+    module: nn.Module,
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    named: Mapping[str, Any],
+) -> Foreign:
+    if not _enter(module, arguments, named):
+        return function(*arguments, **named)
+    try:
+        result = function(*arguments, **named)
+    except BaseException:
+        _abort()
+        raise
+    _leave(module, result, arguments, named)
+    return result
 
 
 @guarded
@@ -83,8 +117,9 @@ def _leave(
     layer = tapper.calls.pop()
     tapper.last_compiled = None
     ends_step = not tapper.calls and not tapper.is_served
+    weight = module._parameters.get("weight")
     if layer.kind and (tapper.is_fine(layer) or (ends_step and not layer.is_coarse)):
-        tapper.tap_module(layer, outputs=_outputs(module, layer, result))
+        tapper.tap_module(layer, [], _outputs(module, layer, result), weight)
     elif layer.is_coarse:
         # In one launch with the outputs, unless the norm has written those over them.
         outputs = _outputs(module, layer, result)
@@ -95,7 +130,7 @@ def _leave(
             for other in outputs
             if type(one) is type(other) is torch.Tensor
         )
-        tapper.tap_module(layer, [] if is_in_place else inputs, outputs)
+        tapper.tap_module(layer, [] if is_in_place else inputs, outputs, weight)
     if ends_step:
         tapper.end_step()
 

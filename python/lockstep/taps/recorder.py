@@ -40,6 +40,7 @@ class Place(NamedTuple):
     what: str
     role: str
     layer: str = "block"
+    ranks: tuple[int, ...] = ()
 
 
 class Tap(NamedTuple):
@@ -87,10 +88,10 @@ class Recorder:
         self.models_with_batch_axis: set[str] = set()
         """Their rows, and so their padding, come after an axis of length 1."""
 
-    def join(self, ranks: Sequence[int], label: str = "", is_given: bool = False) -> None:
-        """Names the ranks that must agree with this one."""
+    def join(self, ranks: Sequence[int], label: str = "", source: str = "declared") -> None:
+        """Names the ranks that must agree with this one. `source` is as in tap_group.hpp."""
         self.group = frozenset(ranks)
-        notes.write("group", job=self._job, ranks=sorted(ranks), label=label, is_given=is_given)
+        notes.write("group", job=self._job, ranks=sorted(ranks), label=label, source=source)
 
     def is_capturing(self) -> bool:
         with self._on_its_device():

@@ -3,6 +3,7 @@
 import functools
 import os
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar
@@ -11,7 +12,7 @@ import torch
 import torch.distributed as dist
 
 from lockstep._tensors import Tensor
-from lockstep.taps import notes
+from lockstep.taps import groups, notes
 from lockstep.taps.layers import Layer
 from lockstep.taps.recorder import ALL_ROWS, KEPT, PADDED, Place, Recorder, Tap, is_distributed
 
@@ -108,6 +109,8 @@ class Tapper(threading.local):
 
     is_served = False
     """An engine's own file says where the steps are. Otherwise they are outermost calls."""
+    splits_stream = False
+    """A served engine's ranks may each have a part of the residual stream."""
 
     def __init__(self) -> None:
         self.calls: list[Layer] = []
@@ -115,6 +118,10 @@ class Tapper(threading.local):
         self.is_in_step = False
         self.last_compiled: Layer | None = None
         """Compiled code has no calls, so its collectives are named after the last norm."""
+        self._likely_groups: Counter[groups.Ranks] = Counter()
+        """Their collectives in this step, while the rank is in no group yet."""
+        self._scattered_width = 0
+        """Of the latest collective's result, if it was a reduce-scatter."""
 
     @property
     def _lane(self) -> _Lane:
@@ -137,12 +144,14 @@ class Tapper(threading.local):
             if world == 1:
                 recorder.join([recorder.rank])
             elif world == notes.settings()["ranks"] and not self.is_served and lane is _lanes[0]:
-                recorder.join(range(world), is_given=True)
+                recorder.join(range(world), source="given")
         lane.recorder = recorder
         return recorder
 
-    def serve(self, device: torch.device, ranks: Sequence[int], label: str = "") -> None:
-        Tapper.is_served = True
+    def serve(
+        self, device: torch.device, ranks: Sequence[int], splits_stream: bool, label: str = ""
+    ) -> None:
+        Tapper.is_served, Tapper.splits_stream = True, splits_stream
         recorder = self.record_on(device)
         if recorder.group is None:
             recorder.join(ranks, label)
@@ -168,17 +177,17 @@ class Tapper(threading.local):
             self.record_on(device)
         self._lane.steps += role != "begin-aside"
         self._write([Tap(Place("", name, "start", role))], ALL_ROWS)
+        if self.splits_stream and role != "begin-aside":
+            self._write([Tap(Place("", "", "parallel sequence", "scattered"))])
         return True
 
     def end_step(self, is_whole: bool = True) -> None:
         if self.is_in_step:
+            if self._likely_groups:
+                self._guess_group(groups.busiest(self._likely_groups))
             self._write([Tap(Place("", "", "end", "end" if is_whole else "abort"))])
             self.is_in_step = False
             self._lane.lock.release()
-
-    def doubt_the_stream(self) -> None:
-        """In this step the ranks may each have a part of the residual stream."""
-        self._write([Tap(Place("", "", "parallel sequence", "scattered"))])
 
     def is_fine(self, layer: Layer) -> bool:
         settings = notes.settings()
@@ -194,11 +203,16 @@ class Tapper(threading.local):
         return False
 
     def taps_at(
-        self, layer: Layer, role: str, tensors: Mapping[str, Tensor], flags: int = 0
+        self,
+        layer: Layer,
+        role: str,
+        tensors: Mapping[str, Tensor],
+        flags: int = 0,
+        ranks: groups.Ranks = (),
     ) -> list[Tap]:
         flags |= KEPT if notes.settings()["keep"] == layer.name else 0
         return [
-            _tap_of(Place(layer.model, layer.name, what, role, layer.kind), tensor, flags)
+            _tap_of(Place(layer.model, layer.name, what, role, layer.kind, ranks), tensor, flags)
             for what, tensor in tensors.items()
         ]
 
@@ -209,19 +223,35 @@ class Tapper(threading.local):
         self._write(self.taps_at(layer, "step-input", inputs), live_rows)
 
     def tap_module(
-        self, layer: Layer, inputs: Sequence[Tensor] = (), outputs: Sequence[Tensor] | None = None
+        self,
+        layer: Layer,
+        inputs: Sequence[Tensor] = (),
+        outputs: Sequence[Tensor] | None = None,
+        weight: object = None,
     ) -> None:
         def numbered(role: str, tensors: Sequence[Tensor]) -> list[Tap]:
             names = (f"{role} {at}" if at else role for at in range(_MOST_TENSORS))
             return self.taps_at(layer, role, dict(zip(names, tensors, strict=False)), PADDED)
 
         taps = numbered("input", inputs)
+        if isinstance(weight, torch.Tensor) and self._is_all_that_shows(layer, weight):
+            taps += self.taps_at(layer, "weight", {"weight": weight})
         if outputs is not None:
             # Only one rank may get the logits, and that is no other path.
             taps += numbered("output", outputs) or [
                 Tap(Place(layer.model, layer.name, "output", "output", layer.kind))
             ]
         self._write(taps)
+
+    def _is_all_that_shows(self, layer: Layer, weight: Tensor) -> bool:
+        """Under sequence parallelism each rank's norm has other rows, but the same weight."""
+        if weight.dim() != 1:
+            return False
+        if hasattr(weight, "placements"):
+            return all(placement.is_replicate() for placement in weight.placements)
+        if self.splits_stream:
+            return layer.kind == "stream"
+        return layer.is_coarse and len(weight) == self._scattered_width
 
     def tap_decision(self, name: str, role: str, tensors: Mapping[str, Tensor]) -> None:
         """`role` is "input" for what it is made from, and else "output"."""
@@ -230,25 +260,25 @@ class Tapper(threading.local):
         if is_aside:
             self.end_step()
 
+    def _guess_group(self, ranks: groups.Ranks) -> None:
+        self._likely_groups.clear()
+        if self.recorder is not None:
+            is_vouched_for = len(ranks) == notes.settings()["ranks"]
+            self.recorder.join(ranks, source="declared" if is_vouched_for else "guessed")
+
     def _is_of_group(self, ranks: Sequence[int], tensor: Tensor, role: str) -> bool:
-        """The first collective of activations within a step shows the tensor-parallel group. Data
-        parallelism has none there, or only of flat weights and of statistics."""
+        """Or whether it may be, while the group is not known."""
         recorder = self.recorder
         if recorder is None or len(ranks) < 2:
             return False
-        if (
-            recorder.group is None
-            and self.is_in_step
-            and role
-            and tensor.dim() > 1
-            and tensor.is_floating_point()
-        ):
-            recorder.join(ranks)
-        return (
-            recorder.group is not None
-            and len(recorder.group) > 1
-            and recorder.group.issubset(ranks)
-        )
+        is_of_activations = role and tensor.dim() > 1 and tensor.is_floating_point()
+        if recorder.group is None and self.is_in_step and is_of_activations:
+            self._likely_groups[own := tuple(sorted(ranks))] += 1
+            if groups.is_innermost(own):
+                self._guess_group(own)
+        if recorder.group is None:
+            return bool(self._likely_groups)
+        return len(recorder.group) > 1 and recorder.group.issubset(ranks)
 
     def _place_of_collective(self) -> Layer:
         outside = Layer("", "model" if self.is_served else "between steps", "block")
@@ -267,9 +297,8 @@ class Tapper(threading.local):
             notes.leave_unchecked("the results of collectives that are not waited for at once")
         if is_async or self.is_fine(layer):
             role = "scattered" if is_async and role == "scattered" else "issued"
-            self._write(
-                [Tap(Place(layer.model, layer.name, f"{what} call", role), sent, PADDED, False)]
-            )
+            place = Place(layer.model, layer.name, f"{what} call", role, ranks=tuple(sorted(ranks)))
+            self._write([Tap(place, sent, PADDED, False)])
 
     def deliver(
         self, what: str, role: str, ranks: Sequence[int], results: Sequence[Tensor]
@@ -278,6 +307,8 @@ class Tapper(threading.local):
         layer = self._place_of_collective()
         if not (results and layer.kind and self._is_of_group(ranks, results[0], role)):
             return
+        is_scatter = what == "reduce-scatter" and results[0].dim() > 1
+        self._scattered_width = results[0].shape[-1] if is_scatter else 0
         # Ranks wait for a server's next request in a broadcast, so that is no part of any step.
         is_aside = bool(role) and not self.is_tapping and self.begin_step(layer.name, "begin-aside")
         if self.is_tapping:
@@ -286,11 +317,8 @@ class Tapper(threading.local):
                 if len(results) == 1
                 else [f"{what}, part {at}" for at in range(len(results))]
             )
-            self._write(
-                self.taps_at(
-                    layer, role or "shared", dict(zip(names, results, strict=True)), PADDED
-                )
-            )
+            named = dict(zip(names, results, strict=True))
+            self._write(self.taps_at(layer, role or "shared", named, PADDED, tuple(sorted(ranks))))
         if is_aside:
             self.end_step()
 
@@ -301,7 +329,7 @@ tapper = Tapper()
 def _forget_parent() -> None:
     # A rank's child, such as a data loader, must not pass for that rank.
     notes.is_off = notes.is_off or is_distributed()
-    Tapper.is_served = False
+    Tapper.is_served = Tapper.splits_stream = False
     _lanes[:] = [_Lane(lane.name) for lane in _lanes]
     Tapper.__init__(tapper)
 
