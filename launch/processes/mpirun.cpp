@@ -105,8 +105,7 @@ fs::path find_mpirun() {
         "this build has no MPI, so it can't run ranks; install Open MPI (libopenmpi-dev and "
         "openmpi-bin), and build Lockstep again");
   }
-  if (const std::string named = environment_variable("LOCKSTEP_MPIRUN"); !named.empty())
-    return named;
+  if (std::string named = environment_variable("LOCKSTEP_MPIRUN"); !named.empty()) return named;
   // Open MPI 4 and 5 have one soname, so only the loader knows which this process has.
   Dl_info library{};
   ::dladdr(::dlsym(RTLD_DEFAULT, "PMPI_Init"), &library);

@@ -67,7 +67,8 @@ BenchRun BenchRun::read(const std::filesystem::path& folder) {
     }
   };
   const auto& [rows, environment, manifest] = kBenchFileNames;
-  return {.machine = parsed(environment, [](auto text) { return machine_in(parse_shallow(text)); }),
+  return {.machine =
+              parsed(environment, [](const auto& text) { return machine_in(parse_shallow(text)); }),
           .measurements = parsed(rows, from_rows)};
 }
 

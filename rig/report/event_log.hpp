@@ -28,8 +28,8 @@ using Name = std::uint32_t;
 class Names {
  public:
   Names() { add(""); }
-  Names(Names&&) = default;
-  Names& operator=(Names&&) = default;
+  Names(Names&&) noexcept = default;
+  Names& operator=(Names&&) noexcept = default;
 
   Name add(std::string_view text);
   [[nodiscard]] std::optional<Name> find(std::string_view text) const;

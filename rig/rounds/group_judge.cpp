@@ -45,6 +45,7 @@ Findings GroupJudge::judge(const Window& window) {
       mine.push_back({round, {}, case_->inputs(round), is_due_for_oracle(round)});
   }
   std::vector<std::vector<Bytes>> received;
+  received.reserve(window.variants.size());
   for (const Window::Records& own : window.variants) received.push_back(deal(window, own, mine));
 
   group_->pulse().enter(Phase::check, window.end - 1);

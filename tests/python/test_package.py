@@ -80,13 +80,19 @@ def test_pip_installs_from_a_git_url(tmp_path, monkeypatch):
     git = ("git", "-C", clone, "-c", "user.name=Test", "-c", "user.email=test@example.invalid")
     for step in (["init"], ["add", "."], ["commit", "-m", "All"]):
         run(*git, *step)
-    settings = (f"cmake.define.LOCKSTEP_CUDA={has_gpu()}", "cmake.define.LOCKSTEP_WERROR=ON")
+    settings = (
+        f"cmake.define.LOCKSTEP_CUDA={has_gpu()}",
+        "cmake.define.LOCKSTEP_WERROR=ON",
+        "build-dir=build",
+    )
+    # Where ccache is in use, pip's clone then looks to it like the checkout.
+    places = dict.fromkeys(("TMPDIR", "CCACHE_BASEDIR"), str(tmp_path))
     # Other tests run beside it.
     monkeypatch.setenv("CMAKE_BUILD_PARALLEL_LEVEL", str(max(2, len(os.sched_getaffinity(0)) // 4)))
     offline = ("--no-build-isolation", "--no-deps", "--no-index")
     pip = (sys.executable, "-m", "pip", "install", *offline, "--target", site)
     options = (f"--config-settings={one}" for one in settings)
-    run(*pip, *options, f"git+{clone.as_uri()}", env=with_another_mpi_first())
+    run(*pip, *options, f"git+{clone.as_uri()}", env=with_another_mpi_first() | places)
     shutil.rmtree(clone)
 
     others = [folder for folder in sys.path if not Path(folder, "lockstep").exists()]
