@@ -100,6 +100,30 @@ def test_with_one_rank_too_few_tokens_are_no_pass(llama):
     assert "the tokens of 2 requests with the seed of an earlier one" in result()["not_checked"]
 
 
+def test_a_budget_of_0_and_streamed_input_that_gains_a_penalty_are_left_out():
+    Path("follow.py").write_text("""from types import SimpleNamespace
+from unittest import mock
+from vllm import SamplingParams
+from lockstep.engines import vllm_tokens
+with mock.patch.object(vllm_tokens, "parallel_state"):
+    watch = vllm_tokens.TokenWatch(mock.Mock(), is_v2=False)
+for name, settings in [
+    ("curt", {"thinking_token_budget": 0}),
+    ("stream", {"seed": 1}),
+    ("stream", {"seed": 1}),
+    ("stream", {"presence_penalty": 1}),
+]:
+    new = SimpleNamespace(req_id=name, sampling_params=SamplingParams(**settings))
+    watch.follow(SimpleNamespace(finished_req_ids=(), scheduled_new_reqs=[new]), 0)
+""")
+    paths = LOCKSTEP.parents[1] / "python"
+    subprocess.run(
+        ["env", "LOCKSTEP_TAPS=.", f"PYTHONPATH={paths}", sys.executable, "follow.py"], check=True
+    )
+    reasons = [json.loads(line)["text"] for line in Path("notes.jsonl").read_text().splitlines()]
+    assert reasons == ["a bias, a ban or a minimum of tokens", "penalties"]
+
+
 @pytest.mark.parametrize("mode", [EAGER, COMPILED], ids=["eager", "compiled"])
 def test_four_healthy_ranks_pass(llama, mode):
     with serve(llama, 4, NGRAM, "--skip-tokenizer-init", *mode) as server:
