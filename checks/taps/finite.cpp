@@ -49,7 +49,7 @@ Finding not_finite_at(const GroupStep& step, std::size_t index) {
 }  // namespace
 
 std::optional<Finding> check_finite(const GroupStep& step, std::span<TapOutcome> outcomes) {
-  std::optional<std::size_t> first;
+  std::size_t first = step.size();
   std::optional<std::size_t> overflow;  // Since the last norm. The next one tells if it matters.
   for (std::size_t index = 0; index < step.size(); ++index) {
     const auto on_any_rank = [&](const auto& test) {
@@ -59,7 +59,7 @@ std::optional<Finding> check_finite(const GroupStep& step, std::span<TapOutcome>
       return false;
     };
     if (on_any_rank(is_broken)) {
-      if (!first) first = overflow.value_or(index);
+      first = std::min(first, overflow.value_or(index));
       outcomes[index] = std::max(outcomes[index], TapOutcome::not_finite);
     } else if (step.place(index).is_of_norm()) {
       overflow.reset();
@@ -67,9 +67,9 @@ std::optional<Finding> check_finite(const GroupStep& step, std::span<TapOutcome>
       overflow = index;
     }
   }
-  if (!first) return std::nullopt;
-  outcomes[*first] = std::max(outcomes[*first], TapOutcome::not_finite);
-  return not_finite_at(step, *first);
+  if (first == step.size()) return std::nullopt;
+  outcomes[first] = std::max(outcomes[first], TapOutcome::not_finite);
+  return not_finite_at(step, first);
 }
 
 }  // namespace lockstep

@@ -68,7 +68,9 @@ std::vector<std::string> StepJudge::gaps() const {
   tell(agreement_.layers_taken_for_sharded(), "layer",
        "the outputs of {} that differed on all ranks from the start (taken for shards)");
   if (agreement_.has_seen_scatter())
-    gaps.emplace_back("the residual stream, where the ranks may each have a part of the sequence");
+    gaps.emplace_back(
+        "the residual stream and its norms, but for the weights of some, where the ranks may each "
+        "have a part of the sequence");
   tell(steps_cut_short_, "step", "the rest of {} that did not run to the end");
   tell(steps_without_taps_, "step", "{} in which only the inputs were tapped");
   if (archive_->baseline) {

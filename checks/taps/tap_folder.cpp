@@ -30,6 +30,7 @@ bool TapFolder::read() {
     has_news = ring.reader.read() || has_news;
     if (!ring.has_group && !trim_backlog(ring.reader.steps())) ring.reader.steps().clear();
   }
+  find_undecided();
   return has_news;
 }
 
@@ -109,6 +110,21 @@ void TapFolder::admit_rings() {
     for (std::size_t index = 0; index < groups_.size() && !ring.has_group; ++index)
       ring.has_group = jobs_[index] == ring.job && groups_[index].admit(ring.rank, ring.reader);
   }
+}
+
+void TapFolder::find_undecided() {
+  std::map<int, StepReader*> readers;
+  for (auto& [name, ring] : rings_) {
+    if (!ring.has_group && ring.reader.open_step() && ring.reader.open_step()->is_joint)
+      readers.emplace(ring.rank, &ring.reader);
+  }
+  undecided_.reset();
+  if (readers.empty()) return;
+  std::vector<int> ranks;
+  ranks.reserve(readers.size());
+  for (const auto& [rank, reader] : readers) ranks.push_back(rank);
+  undecided_.emplace(name_ranks(ranks), ranks, GroupSource::guessed);
+  for (const auto& [rank, reader] : readers) undecided_->admit(rank, *reader);
 }
 
 std::int64_t TapFolder::steps_without_group() const {

@@ -55,6 +55,9 @@ class TapFolder {
   /// More are only ever added at the end.
   [[nodiscard]] std::deque<TapGroup>& groups() { return groups_; }
   [[nodiscard]] const std::deque<TapGroup>& groups() const { return groups_; }
+  /// Ranks that have come to a collective, and learn their group only at their step's end. It is
+  /// null if there are none.
+  [[nodiscard]] const TapGroup* undecided() const { return undecided_ ? &*undecided_ : nullptr; }
   /// The most steps that any rank has taken which is of no group.
   [[nodiscard]] std::int64_t steps_without_group() const;
 
@@ -70,6 +73,7 @@ class TapFolder {
   void take_note(const Json& note);
   void add_group(const Json& note);
   void admit_rings();
+  void find_undecided();
 
   std::filesystem::path path_;
   std::ifstream file_;
@@ -80,6 +84,7 @@ class TapFolder {
   std::set<Place> places_;
   std::map<std::string, Ring> rings_;
   std::deque<TapGroup> groups_;
+  std::optional<TapGroup> undecided_;
   std::vector<std::string> jobs_;  ///< By group.
 };
 

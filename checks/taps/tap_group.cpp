@@ -13,16 +13,25 @@ bool has_joint_step(const StepReader* reader) {
   return reader != nullptr && std::ranges::any_of(reader->steps(), &RankStep::is_joint);
 }
 
-/// Ranks that only gather or scatter what each has made of its own inputs share no layer.
-bool looks_data_parallel(const GroupStep& step) {
-  bool has_own_inputs = false;
-  for (std::size_t index = 0; index < step.size(); ++index) {
-    const TapRole role = step.place(index).role;
-    if (role == TapRole::summed) return false;
-    if (role == TapRole::step_input && step.camps(index).size() == step.ranks().size())
-      has_own_inputs = true;
+/// Statistics are summed too, but seldom have the size of a module's input or output.
+bool sums_activations(const GroupStep& step) {
+  std::set<std::uint64_t> sums;
+  std::set<std::uint64_t> activations;
+  for (const Tap& tap : step.of(0).taps) {
+    if (tap.shape.axes < 2 || !is_float(tap.type())) continue;
+    if (tap.place->role == TapRole::summed) sums.insert(tap.elements());
+    if (!tap.place->is_collective()) activations.insert(tap.elements());
   }
-  return has_own_inputs;
+  return std::ranges::any_of(sums, [&](std::uint64_t size) { return activations.contains(size); });
+}
+
+bool has_own_inputs_on_every_rank(const GroupStep& step) {
+  for (std::size_t index = 0; index < step.size(); ++index) {
+    if (step.place(index).role == TapRole::step_input &&
+        step.camps(index).size() == step.ranks().size())
+      return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -85,22 +94,30 @@ bool TapGroup::drop_unshared_steps(bool is_final) {
   return can_go_on;
 }
 
+/// Until a rank knows its group, it taps the collectives of its other groups too.
+RankStep TapGroup::take_first_step(StepReader& reader) const {
+  RankStep step = std::move(reader.steps().front());
+  reader.steps().pop_front();
+  std::erase_if(step.taps, [this](const Tap& tap) {
+    return !tap.place->ranks.empty() && !std::ranges::includes(tap.place->ranks, ranks_);
+  });
+  return step;
+}
+
 void TapGroup::judge_first(const Judge& judge) {
   std::vector<RankStep> by_rank;
-  for (StepReader* reader : readers_) {
-    RankStep& own = by_rank.emplace_back(std::move(reader->steps().front()));
-    reader->steps().pop_front();
-    std::erase_if(own.taps, [this](const Tap& tap) {
-      return !tap.place->ranks.empty() && !std::ranges::includes(tap.place->ranks, ranks_);
-    });
-  }
+  by_rank.reserve(readers_.size());
+  for (StepReader* reader : readers_) by_rank.push_back(take_first_step(*reader));
   const GroupStep step(std::move(by_rank), ranks_);
-  if (step.of(0).is_joint) {
-    if (source_ == GroupSource::guessed) may_be_data_parallel_ = looks_data_parallel(step);
-    source_ = GroupSource::declared;  // From now on, collectives say which steps are joint.
-  }
-  if (!may_be_data_parallel_ &&
-      (step.of(0).is_joint || source_ == GroupSource::given || has_shared_inputs(step)))
+  const bool is_joint = step.of(0).is_joint;
+  if (is_joint && source_ == GroupSource::guessed && !has_shared_inputs(step) &&
+      has_own_inputs_on_every_rank(step) && !sums_activations(step))
+    may_be_data_parallel_ = true;
+
+  // Once collectives are seen, they say better than the user which steps are joint.
+  has_had_joint_step_ = has_had_joint_step_ || is_joint;
+  const bool is_vouched_for = source_ == GroupSource::given && !has_had_joint_step_;
+  if (!may_be_data_parallel_ && (is_joint || is_vouched_for || has_shared_inputs(step)))
     return judge(step);
   ++unshared_steps_;
 }

@@ -51,13 +51,14 @@ class TapGroup {
   [[nodiscard]] Seconds silence() const;
   /// Steps that only some ranks took, or took on inputs of their own.
   [[nodiscard]] std::int64_t unshared_steps() const { return unshared_steps_; }
-  /// Whether its first joint step spoke against the guess. None is judged then.
+  /// Whether a step has spoken against the guess. None is judged from then on.
   [[nodiscard]] bool may_be_data_parallel() const { return may_be_data_parallel_; }
 
  private:
   [[nodiscard]] bool have_same_step_first() const;
   /// False if it must wait for more of some rank's steps.
   bool drop_unshared_steps(bool is_final);
+  [[nodiscard]] RankStep take_first_step(StepReader& reader) const;
   void judge_first(const Judge& judge);
   [[nodiscard]] bool has_shared_inputs(const GroupStep& step);
   void limit_backlog();
@@ -66,6 +67,7 @@ class TapGroup {
   std::vector<int> ranks_;
   std::vector<StepReader*> readers_;
   GroupSource source_;
+  bool has_had_joint_step_ = false;
   bool may_be_data_parallel_ = false;
   std::map<const Place*, std::set<std::uint64_t>> shared_inputs_;  ///< By outermost module.
   std::int64_t unshared_steps_ = 0;

@@ -76,11 +76,17 @@ std::vector<std::size_t> TapRun::groups_that_count() const {
   return real.empty() ? all : real;
 }
 
+std::vector<const TapGroup*> TapRun::watched_groups() const {
+  std::vector<const TapGroup*> groups;
+  for (const std::size_t index : groups_that_count()) groups.push_back(&folder_.groups()[index]);
+  if (folder_.undecided() != nullptr) groups.push_back(folder_.undecided());
+  return groups;
+}
+
 std::optional<Finding> TapRun::find_hang() const {
   if (is_abandoned_) return std::nullopt;
-  for (const std::size_t index : groups_that_count()) {
-    if (auto hang = find_stuck_group(folder_.groups()[index], folder_.notes(), *options_))
-      return hang;
+  for (const TapGroup* group : watched_groups()) {
+    if (auto hang = find_stuck_group(*group, folder_.notes(), *options_)) return hang;
   }
   return std::nullopt;
 }
@@ -104,12 +110,11 @@ void TapRun::note_interruption() {
   if (!error_ && folder_.notes().has_crashed)
     error_.emplace(ExitCode::failed,
                    "interrupted after " + folder_.notes().engine + " had crashed");
-  for (const std::size_t index : groups_that_count()) {
-    const TapGroup& group = folder_.groups()[index];
-    if (error_ || group.is_idle() || group.silence() < kLongerThanAnyTap) continue;
+  for (const TapGroup* group : watched_groups()) {
+    if (error_ || group->is_idle() || group->silence() < kLongerThanAnyTap) continue;
     error_.emplace(ExitCode::failed,
                    fmt::format("interrupted after {:.0f} s without progress; {}",
-                               group.silence().count(), describe_last_places(group)));
+                               group->silence().count(), describe_last_places(*group)));
   }
 }
 
@@ -117,14 +122,13 @@ void TapRun::finish(EngineEnding ending) {
   while (look()) {
   }
   if (is_abandoned_) return;
-  for (const std::size_t index : groups_that_count()) {
-    const TapGroup& group = folder_.groups()[index];
+  for (const TapGroup* group : watched_groups()) {
     const auto is_unfinished = [](const StepReader* reader) {
       return reader != nullptr && reader->has_unfinished_step();
     };
     if (ending == EngineEnding::failed || folder_.notes().has_crashed ||
-        std::ranges::any_of(group.readers(), is_unfinished))
-      last_places_ += "; " + describe_last_places(group);
+        std::ranges::any_of(group->readers(), is_unfinished))
+      last_places_ += "; " + describe_last_places(*group);
   }
   guard([&] {
     for (std::size_t index = 0; index < judges_.size(); ++index) {

@@ -44,7 +44,7 @@ class TapRun {
 
   /// Whether some process may yet take a step, however long it waits.
   [[nodiscard]] bool may_be_idle() const { return folder_.notes().has_pytorch; }
-  [[nodiscard]] bool has_steps() const { return is_abandoned_ || !judges_.empty(); }
+  [[nodiscard]] bool has_steps() const { return is_abandoned_ || !watched_groups().empty(); }
   /// Whether steps were compared, and every group is between two.
   [[nodiscard]] bool is_idle() const;
   /// Whether any step was compared with another rank's, or with the baseline, or enough tokens
@@ -69,6 +69,8 @@ class TapRun {
   void require_all_checked(EngineEnding ending);
   /// A process that takes steps alone does not count beside a real group.
   [[nodiscard]] std::vector<std::size_t> groups_that_count() const;
+  /// Those that may hang, or be left within a step.
+  [[nodiscard]] std::vector<const TapGroup*> watched_groups() const;
   void report_files(Result& result) const;
 
   const Options* options_;

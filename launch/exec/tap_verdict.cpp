@@ -37,9 +37,8 @@ void TapRun::require_all_checked(EngineEnding ending) {
   for (const TapGroup& group : folder_.groups()) {
     if (group.may_be_data_parallel()) {
       refuse(
-          fmt::format("{} began with different inputs and summed nothing, so they may be "
-                      "data-parallel; if they "
-                      "must agree, give --ranks {}",
+          fmt::format("{} have different inputs and sum no activations, so they may be "
+                      "data-parallel; if their inputs must agree, give --ranks {}",
                       group.name(), group.ranks().size()));
     }
     if (group.absent_ranks().empty() || group.absent_ranks() == group.ranks()) continue;

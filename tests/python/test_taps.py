@@ -126,6 +126,8 @@ def test_a_model_that_was_compiled_is_saved_scripted_and_exported_without_us():
     source = """import pickle, torch
 model = torch.nn.Sequential(torch.nn.LayerNorm(4))
 torch.compile(model, backend="eager")(x := torch.ones(4))
+assert torch.compile(model.forward, disable=True) == model.forward
+torch.compile(torch.compile(model.forward, backend="eager"), backend="eager", fullgraph=True)(x)
 assert b"lockstep" not in pickle.dumps((model, torch.distributed.all_reduce))
 assert "lockstep" not in str(torch.jit.script(model).graph)
 if torch.__version__ >= "2.5":

@@ -1,5 +1,7 @@
 """`exec` tells tensor parallelism from the other ways to deal a model out among ranks."""
 
+from importlib import metadata
+
 import pytest
 from support import finding
 from tapped import on_ranks, tap
@@ -14,13 +16,13 @@ def test_data_parallel_ranks_are_not_compared_unless_the_user_says_so():
 
 
 def test_ranks_that_only_gather_what_they_made_of_their_own_inputs_get_no_verdict():
-    body = "dist.all_gather_into_tensor(torch.empty(4, 4), x)"
-    gatherers = on_ranks(body, "for at in (rank, 0, 1): model(torch.ones(2, 4) * at)")
+    body = "dist.all_gather_into_tensor(torch.empty(4, 4), x); dist.all_reduce(x.mean(0, True))"
+    gatherers = on_ranks(body, "for at in (1, rank, 2): model(torch.ones(2, 4) * at)")
     assert "they may be data-parallel" in tap(gatherers, expect=2).message
 
 
 def test_ranks_that_sum_must_agree_from_their_first_inputs_on():
-    summers = on_ranks("dist.all_reduce(x.float())", "model(torch.full((2, 4), rank))")
+    summers = on_ranks("dist.all_reduce(x := x.float())", "model(torch.full((2, 4), rank))")
     assert finding(tap(summers, expect=1).report, "equal").tensor == "Model (argument 0)"
 
 
@@ -40,17 +42,24 @@ with torch.no_grad():
     assert finding(report, "equal").tensor == "norm (output)"
 
 
-def test_a_group_that_is_not_the_innermost_is_known_by_having_most_collectives():
-    body = """dist.all_gather_into_tensor(torch.empty(8, 4), x)
+def test_the_group_is_the_one_with_most_collectives():
+    body = """dist.all_reduce(x.clone(), group=across)
         for _ in range(2):
             dist.all_reduce(x, group=within)"""
-    then = """dist.new_subgroups(2)
+    then = """across, _ = dist.new_subgroups(2)
 within, _ = dist.new_subgroups_by_enumeration([[0, 2], [1, 3]])
 for step in range(2):
     model(torch.ones(2, 4) + rank % 2)"""
     report = tap(on_ranks(body, then, ranks=4)).report
     cases = {case["name"]: case["rounds_checked"] for case in report.data["cases"]}
     assert cases == {"ranks 0 and 2": 2, "ranks 1 and 3": 2}
+
+
+def test_a_hang_before_the_group_is_known_is_found():
+    body = "rank == 3 and time.sleep(600); dist.all_reduce(x, group=within)"
+    then = "import time; within, _ = dist.new_subgroups(2); model(torch.ones(2, 4))"
+    found = finding(tap(on_ranks(body, then, ranks=4), "--timeout=1", expect=1).report, "deadline")
+    assert "rank 2 was in step 0, waiting in Model (all-reduce call)" in found.message
 
 
 def test_a_ranks_own_experts_are_no_finding_whatever_their_name():
@@ -68,17 +77,34 @@ with torch.no_grad():
     assert any("the insides of experts" in gap for gap in report.data["not_checked"])
 
 
-def test_under_sequence_parallelism_a_norms_weight_must_agree():
-    body = """dist.reduce_scatter_tensor(rows := torch.empty(1, 4), x)
-        dist.all_gather_into_tensor(x, self.norm(rows))
-        x = self.norm_of_shard(self.shard(x))"""
-    then = """model.norm, model.norm_of_shard = nn.LayerNorm(4), nn.LayerNorm(4)
-model.shard = nn.Linear(4, 4)
-model.shard.weight.data += rank
-model.norm_of_shard.weight.data += rank
+def test_under_sequence_parallelism_a_norms_weights_must_agree():
+    body = """x = self.norm(x[rank:][:1])
+        dist.all_gather_into_tensor(whole := torch.empty(2, 4), x)
+        dist.reduce_scatter_tensor(x, self.mixer(whole))"""
+    then = """model.norm = nn.LayerNorm(4)
+model.mixer = nn.Sequential(nn.Linear(4, 4), nn.LayerNorm(4))
+model.mixer[0].weight.data += rank
+model.mixer[1].weight.data += rank
 with torch.no_grad():
     for step in range(3):
-        model.norm.weight.data += rank * (step == 2)
+        model.norm.bias.data += rank * (step == 2)
         model(torch.arange(8.0).view(2, 4) ** 2)"""
     found = finding(tap(on_ranks(body, then), expect=1).report, "equal")
-    assert (found.round, found.tensor) == (2, "norm (weight)")
+    assert (found.round, found.tensor) == (2, "norm (bias)")
+
+
+def test_a_norm_that_fsdp_has_cut_must_still_agree_within_the_tensor_parallel_group():
+    if metadata.version("torch").startswith("2.4"):
+        pytest.skip("its FSDP needs a GPU")
+    then = """from torch.distributed.fsdp import fully_shard
+from torch.distributed.tensor import parallel
+mesh = dist.device_mesh.init_device_mesh("cpu", (1, 2), mesh_dim_names=("dp", "tp"))
+torch.manual_seed(0)
+model = nn.Sequential(nn.LayerNorm(4), nn.Sequential(nn.Linear(4, 8), nn.Linear(8, 4)))
+model[0].weight.data += rank
+plan = {"0": parallel.ColwiseParallel(), "1": parallel.RowwiseParallel()}
+parallel.parallelize_module(model[1], mesh["tp"], plan)
+fully_shard(model, mesh=mesh["dp"])
+with torch.no_grad():
+    model(torch.arange(8.0).view(2, 4) ** 2)"""
+    assert finding(tap(on_ranks(then=then), expect=1).report, "equal").tensor == "0 (output)"

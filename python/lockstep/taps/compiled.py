@@ -66,7 +66,7 @@ def _run_norm(name: str, output: Tensor, weight: Tensor) -> None:
     if tapper.is_tapping:
         notes.leave_unchecked("modules other than norms, in compiled code")
         layer = (weight is not None and _norm_with(weight)) or Layer("", name, "norm")
-        tapper.tap_module(layer, [], [output], weight)
+        tapper.tap_module(layer, [], [output], [] if weight is None else [("weight", weight)])
         tapper.last_compiled = layer.parent
 
 
@@ -156,12 +156,12 @@ def hook_norms(root: nn.Module) -> None:
     define_operators()
     for module in root.modules():
         layer = layers.known.get(module)
-        if (
-            layer is not None
-            and layer.is_coarse
-            and _after_norm not in module._forward_hooks.values()
-        ):
+        if layer is None or _after_norm in module._forward_hooks.values():
+            continue
+        if layer.is_coarse:
             module.register_forward_hook(_after_norm)
+        elif layer.has_whole_weights:
+            notes.leave_unchecked("norms whose weights are DTensors, in compiled code")
 
 
 def hook_root(root: nn.Module) -> None:

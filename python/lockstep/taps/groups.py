@@ -5,25 +5,34 @@ So it is the group with the most collectives of activations in the first step th
 """
 
 from collections import Counter
-from collections.abc import Collection
 
 import torch.distributed as dist
+
+from lockstep._tensors import Tensor
 
 Ranks = tuple[int, ...]
 
 
-def _is_consecutive(ranks: Collection[int]) -> bool:
-    return max(ranks) - min(ranks) + 1 == len(ranks)
+class GroupGuess:
+    def __init__(self) -> None:
+        self._collectives: Counter[Ranks] = Counter()
 
+    def count(self, ranks: Ranks, tensor: Tensor) -> None:
+        if tensor.dim() > 1 and tensor.is_floating_point():
+            self._collectives[ranks] += 1
 
-def is_innermost(ranks: Ranks) -> bool:
-    """Launchers put tensor parallelism there. Such a group is taken without waiting for the step's
-    end, which may never come."""
-    others = dist.distributed_c10d._world.pg_group_ranks.values()
-    return _is_consecutive(ranks) and not any(
-        1 < len(other) < len(ranks) and _is_consecutive(other) for other in others
-    )
+    @property
+    def has_candidate(self) -> bool:
+        return bool(self._collectives)
 
+    @property
+    def is_certain(self) -> bool:
+        """Whether this rank is in one group only, so that the step's end would tell no more."""
+        groups = dist.distributed_c10d._world.pg_group_ranks.values()
+        own = {frozenset(one) for one in groups if len(one) > 1 and dist.get_rank() in one}
+        return self.has_candidate and len(own) == 1
 
-def busiest(collectives: Counter[Ranks]) -> Ranks:
-    return max(collectives, key=lambda one: (collectives[one], _is_consecutive(one), -len(one)))
+    def take(self) -> Ranks:
+        """In a tie the closest ranks win, since launchers put tensor parallelism there."""
+        counts, self._collectives = self._collectives, Counter()
+        return max(counts, key=lambda ranks: (counts[ranks], ranks[0] - ranks[-1]))

@@ -34,6 +34,8 @@ class Layer:
     """It is tapped in a graph and in compiled code too."""
     is_joint: bool = False
     """No rank can call it without the others."""
+    has_whole_weights: bool = False
+    """It is a norm that every rank has alike, even where they give it different rows."""
     parent: "Layer | None" = None
     vector_sizes: frozenset[int] = frozenset()
     """Of a plain module's own tensors, until its first call."""
@@ -104,14 +106,21 @@ def _is_norm(module: nn.Module) -> bool:
 
 
 def _holds_experts(module: nn.Module, name: str, siblings: Iterable[str]) -> bool:
-    """Whatever its name, a list of layers without norms does if it has gaps, or a router."""
+    """Whatever its name, a list does if it has a router or gaps, unless it is of whole layers."""
     if _EXPERTS.search(name):
         return True
     if not isinstance(module, nn.ModuleList | nn.ModuleDict):
         return False
-    if any(map(_is_norm, module.modules())):
-        return False
-    return None in module._modules.values() or any(map(_ROUTER.fullmatch, siblings))
+    norms = max((sum(map(_is_norm, one.modules())) for one in module.children()), default=0)
+    if any(map(_ROUTER.fullmatch, siblings)):
+        return norms < 2
+    return norms == 0 and None in module._modules.values()
+
+
+def _has_whole_weights(norm: nn.Module, kind: str, is_beside_matrix: bool) -> bool:
+    if kind == "sharded":  # The placements of its DTensors tell.
+        return any(hasattr(tensor, "placements") for tensor in own_tensors(norm))
+    return kind == "stream" or (kind == "norm" and not is_beside_matrix)
 
 
 def _is_ignored(name: str) -> bool:
@@ -154,9 +163,17 @@ def adopt(
         for key, child in children.items():
             if _holds_experts(child, prefix + key, children):
                 in_experts.update(part for part in child.modules() if part is not child)
+        new_norms = [
+            child
+            for key, child in children.items()
+            if child not in known and _is_norm(child) and not _NORM_OF_HEADS.search(key)
+        ]
         layer.is_joint = any(
             [visit(child, prefix + key, layer, is_among_shards) for key, child in children.items()]
         )
+        has_matrices = module is not root and any(map(_has_matrix, [module, *children.values()]))
+        for norm in new_norms:
+            known[norm].has_whole_weights = _has_whole_weights(norm, known[norm].kind, has_matrices)
         return layer.is_joint or layer.kind == "sharded"
 
     def kind_of(module: nn.Module, name: str, is_among_shards: bool) -> str:

@@ -5,6 +5,7 @@ hooks have returned.
 """
 
 import functools
+import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -39,8 +40,12 @@ def tap_compiled_forwards() -> None:
     @functools.wraps(untapped)
     def compile_with_taps(model: Foreign = None, **options: Foreign) -> Foreign:
         function = untapped(model, **options)
-        module = getattr(model, "__self__", None)
-        if not isinstance(module, nn.Module) or model.__name__ != "forward":
+        if torch.compiler.is_compiling():
+            return function
+        method = inspect.unwrap(model, stop=inspect.ismethod)  # It may have been compiled before.
+        module = getattr(method, "__self__", None)
+        is_forward = isinstance(module, nn.Module) and getattr(method, "__name__", "") == "forward"
+        if function is model or not is_forward:
             return function
 
         @functools.wraps(function)
@@ -49,6 +54,7 @@ def tap_compiled_forwards() -> None:
                 return function(*arguments, **named)
             return _call(module, function, arguments, named)
 
+        vars(forward)["_torchdynamo_wrapper_id"] = id(forward)  # So that the compiler unwraps it.
         return eager(forward)
 
     torch.compile = compile_with_taps
@@ -117,9 +123,9 @@ def _leave(
     layer = tapper.calls.pop()
     tapper.last_compiled = None
     ends_step = not tapper.calls and not tapper.is_served
-    weight = module._parameters.get("weight")
+    weights = module.named_parameters(recurse=False)
     if layer.kind and (tapper.is_fine(layer) or (ends_step and not layer.is_coarse)):
-        tapper.tap_module(layer, [], _outputs(module, layer, result), weight)
+        tapper.tap_module(layer, [], _outputs(module, layer, result), weights)
     elif layer.is_coarse:
         # In one launch with the outputs, unless the norm has written those over them.
         outputs = _outputs(module, layer, result)
@@ -130,7 +136,7 @@ def _leave(
             for other in outputs
             if type(one) is type(other) is torch.Tensor
         )
-        tapper.tap_module(layer, [] if is_in_place else inputs, outputs, weight)
+        tapper.tap_module(layer, [] if is_in_place else inputs, outputs, weights)
     if ends_step:
         tapper.end_step()
 

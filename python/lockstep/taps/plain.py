@@ -15,14 +15,22 @@ from lockstep.taps.tapper import tapper, tensors_in
 _declared_group: list[int] = []
 
 
+def _tensor_parallel_axis(weight: Tensor, has_fsdp: bool) -> int | None:
+    """Of a DTensor's mesh. FSDP makes DTensors too, and joins their parts for each call."""
+    if not hasattr(weight, "placements"):
+        return None
+    names = list(weight.device_mesh.mesh_dim_names or ())
+    if "tp" in names:
+        return names.index("tp")
+    return 0 if weight.device_mesh.ndim == 1 and not has_fsdp else None
+
+
 def _group_of(weight: Tensor, has_fsdp: bool) -> list[int]:
     """The ranks among which a DTensor is cut for tensor parallelism."""
-    for axis, placement in enumerate(getattr(weight, "placements", ())):
-        mesh = weight.device_mesh
-        name = mesh.mesh_dim_names[axis] if mesh.mesh_dim_names else ""
-        if not placement.is_replicate() and (name == "tp" or (mesh.ndim == 1 and not has_fsdp)):
-            return list(dist.get_process_group_ranks(mesh.get_group(axis)))
-    return []
+    axis = _tensor_parallel_axis(weight, has_fsdp)
+    if axis is None or weight.placements[axis].is_replicate():
+        return []
+    return list(dist.get_process_group_ranks(weight.device_mesh.get_group(axis)))
 
 
 def adopt_model_of(module: nn.Module) -> Layer:
@@ -33,8 +41,8 @@ def adopt_model_of(module: nn.Module) -> Layer:
 
     def declare(part: nn.Module) -> str | None:
         tensors = list(layers.own_tensors(part))
-        # A norm has DTensors under sequence parallelism.
-        if any(hasattr(tensor, "placements") for tensor in tensors):
+        # Under sequence parallelism a norm is on that mesh too.
+        if any(_tensor_parallel_axis(tensor, has_fsdp) is not None for tensor in tensors):
             return "sharded"
         # A plan may change only a module's output, and heads are often cut by hand.
         is_changed = "forward" in vars(part) or hasattr(part, "_hf_tp_plan")

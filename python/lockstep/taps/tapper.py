@@ -3,7 +3,6 @@
 import functools
 import os
 import threading
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ParamSpec, TypeVar
@@ -12,7 +11,8 @@ import torch
 import torch.distributed as dist
 
 from lockstep._tensors import Tensor
-from lockstep.taps import groups, notes
+from lockstep.taps import notes
+from lockstep.taps.groups import GroupGuess, Ranks
 from lockstep.taps.layers import Layer
 from lockstep.taps.recorder import ALL_ROWS, KEPT, PADDED, Place, Recorder, Tap, is_distributed
 
@@ -70,11 +70,15 @@ def tensors_in(value: object) -> list[Tensor]:
     return [member for member in members if isinstance(member, torch.Tensor)]
 
 
+def _is_cut(tensor: Tensor) -> bool:
+    return not all(placement.is_replicate() for placement in getattr(tensor, "placements", ()))
+
+
 def _tap_of(place: Place, tensor: Tensor, flags: int) -> Tap:
     """Takes a tensor of any class apart."""
+    if _is_cut(tensor):
+        place = place._replace(layer="sharded")
     if hasattr(tensor, "placements"):
-        if not all(placement.is_replicate() for placement in tensor.placements):
-            place = place._replace(layer="sharded")
         tensor = tensor._local_tensor
     if hasattr(
         tensor, "trigger_wait"
@@ -110,7 +114,7 @@ class Tapper(threading.local):
     is_served = False
     """An engine's own file says where the steps are. Otherwise they are outermost calls."""
     splits_stream = False
-    """A served engine's ranks may each have a part of the residual stream."""
+    """The ranks may each have a part of the residual stream."""
 
     def __init__(self) -> None:
         self.calls: list[Layer] = []
@@ -118,10 +122,7 @@ class Tapper(threading.local):
         self.is_in_step = False
         self.last_compiled: Layer | None = None
         """Compiled code has no calls, so its collectives are named after the last norm."""
-        self._likely_groups: Counter[groups.Ranks] = Counter()
-        """Their collectives in this step, while the rank is in no group yet."""
-        self._scattered_width = 0
-        """Of the latest collective's result, if it was a reduce-scatter."""
+        self._guess = GroupGuess()
 
     @property
     def _lane(self) -> _Lane:
@@ -177,14 +178,14 @@ class Tapper(threading.local):
             self.record_on(device)
         self._lane.steps += role != "begin-aside"
         self._write([Tap(Place("", name, "start", role))], ALL_ROWS)
-        if self.splits_stream and role != "begin-aside":
+        if self.is_served and self.splits_stream and role != "begin-aside":
             self._write([Tap(Place("", "", "parallel sequence", "scattered"))])
         return True
 
     def end_step(self, is_whole: bool = True) -> None:
         if self.is_in_step:
-            if self._likely_groups:
-                self._guess_group(groups.busiest(self._likely_groups))
+            if self._guess.has_candidate:
+                self._join_guessed_group()
             self._write([Tap(Place("", "", "end", "end" if is_whole else "abort"))])
             self.is_in_step = False
             self._lane.lock.release()
@@ -208,7 +209,7 @@ class Tapper(threading.local):
         role: str,
         tensors: Mapping[str, Tensor],
         flags: int = 0,
-        ranks: groups.Ranks = (),
+        ranks: Ranks = (),
     ) -> list[Tap]:
         flags |= KEPT if notes.settings()["keep"] == layer.name else 0
         return [
@@ -227,31 +228,23 @@ class Tapper(threading.local):
         layer: Layer,
         inputs: Sequence[Tensor] = (),
         outputs: Sequence[Tensor] | None = None,
-        weight: object = None,
+        weights: Iterable[tuple[str, Tensor]] = (),
     ) -> None:
         def numbered(role: str, tensors: Sequence[Tensor]) -> list[Tap]:
             names = (f"{role} {at}" if at else role for at in range(_MOST_TENSORS))
             return self.taps_at(layer, role, dict(zip(names, tensors, strict=False)), PADDED)
 
         taps = numbered("input", inputs)
-        if isinstance(weight, torch.Tensor) and self._is_all_that_shows(layer, weight):
-            taps += self.taps_at(layer, "weight", {"weight": weight})
+        if self.splits_stream and layer.has_whole_weights:
+            # Each rank's norm has other rows, so only its weights can show that it is wrong.
+            whole = {name: one for name, one in weights if not _is_cut(one)}
+            taps += self.taps_at(layer, "weight", whole)
         if outputs is not None:
             # Only one rank may get the logits, and that is no other path.
             taps += numbered("output", outputs) or [
                 Tap(Place(layer.model, layer.name, "output", "output", layer.kind))
             ]
         self._write(taps)
-
-    def _is_all_that_shows(self, layer: Layer, weight: Tensor) -> bool:
-        """Under sequence parallelism each rank's norm has other rows, but the same weight."""
-        if weight.dim() != 1:
-            return False
-        if hasattr(weight, "placements"):
-            return all(placement.is_replicate() for placement in weight.placements)
-        if self.splits_stream:
-            return layer.kind == "stream"
-        return layer.is_coarse and len(weight) == self._scattered_width
 
     def tap_decision(self, name: str, role: str, tensors: Mapping[str, Tensor]) -> None:
         """`role` is "input" for what it is made from, and else "output"."""
@@ -260,55 +253,62 @@ class Tapper(threading.local):
         if is_aside:
             self.end_step()
 
-    def _guess_group(self, ranks: groups.Ranks) -> None:
-        self._likely_groups.clear()
+    def _join_guessed_group(self) -> None:
+        ranks = self._guess.take()
         if self.recorder is not None:
-            is_vouched_for = len(ranks) == notes.settings()["ranks"]
-            self.recorder.join(ranks, source="declared" if is_vouched_for else "guessed")
+            is_given = len(ranks) == notes.settings()["ranks"]
+            self.recorder.join(ranks, source="given" if is_given else "guessed")
 
-    def _is_of_group(self, ranks: Sequence[int], tensor: Tensor, role: str) -> bool:
-        """Or whether it may be, while the group is not known."""
-        recorder = self.recorder
-        if recorder is None or len(ranks) < 2:
-            return False
-        is_of_activations = role and tensor.dim() > 1 and tensor.is_floating_point()
-        if recorder.group is None and self.is_in_step and is_of_activations:
-            self._likely_groups[own := tuple(sorted(ranks))] += 1
-            if groups.is_innermost(own):
-                self._guess_group(own)
-        if recorder.group is None:
-            return bool(self._likely_groups)
-        return len(recorder.group) > 1 and recorder.group.issubset(ranks)
+    def _learn_from(self, ranks: Ranks, tensor: Tensor) -> None:
+        if self.is_in_step and self.recorder is not None and self.recorder.group is None:
+            self._guess.count(ranks, tensor)
+            if self._guess.is_certain:
+                self._join_guessed_group()
+
+    def _may_be_of_group(self, ranks: Ranks) -> bool:
+        group = None if self.recorder is None else self.recorder.group
+        if group is None:
+            return self._guess.has_candidate
+        return len(group) > 1 and group.issubset(ranks)
 
     def _place_of_collective(self) -> Layer:
         outside = Layer("", "model" if self.is_served else "between steps", "block")
         return self.last_compiled or (self.calls[-1] if self.calls else outside)
 
     def issue(
-        self, what: str, role: str, ranks: Sequence[int], sent: Tensor, is_async: bool = False
+        self, what: str, role: str, members: Sequence[int], sent: Tensor, is_async: bool = False
     ) -> None:
         """Before a collective. `role` is its result's, or empty if that only one rank has made."""
-        layer = self._place_of_collective()
-        if not (self.is_tapping and layer.kind and self._is_of_group(ranks, sent, role)):
+        layer, ranks = self._place_of_collective(), tuple(sorted(members))
+        if not (self.is_tapping and layer.kind and len(ranks) > 1):
+            return
+        if role:
+            self._learn_from(ranks, sent)
+        if not self._may_be_of_group(ranks):
             return
         if self.calls:
             self.calls[0].is_joint = True
+            self.calls[-1].has_whole_weights = False  # A norm of a shard sums its statistics.
         if is_async:
             notes.leave_unchecked("the results of collectives that are not waited for at once")
         if is_async or self.is_fine(layer):
             role = "scattered" if is_async and role == "scattered" else "issued"
-            place = Place(layer.model, layer.name, f"{what} call", role, ranks=tuple(sorted(ranks)))
+            place = Place(layer.model, layer.name, f"{what} call", role, ranks=ranks)
             self._write([Tap(place, sent, PADDED, False)])
 
     def deliver(
-        self, what: str, role: str, ranks: Sequence[int], results: Sequence[Tensor]
+        self, what: str, role: str, members: Sequence[int], results: Sequence[Tensor]
     ) -> None:
         """After a collective."""
-        layer = self._place_of_collective()
-        if not (results and layer.kind and self._is_of_group(ranks, results[0], role)):
+        layer, ranks = self._place_of_collective(), tuple(sorted(members))
+        if not (results and layer.kind and len(ranks) > 1):
             return
-        is_scatter = what == "reduce-scatter" and results[0].dim() > 1
-        self._scattered_width = results[0].shape[-1] if is_scatter else 0
+        if role:
+            self._learn_from(ranks, results[0])  # Compiled code issues nothing.
+        if not self._may_be_of_group(ranks):
+            return
+        if role == "scattered" and not self.is_served:
+            Tapper.splits_stream = True
         # Ranks wait for a server's next request in a broadcast, so that is no part of any step.
         is_aside = bool(role) and not self.is_tapping and self.begin_step(layer.name, "begin-aside")
         if self.is_tapping:
@@ -318,7 +318,7 @@ class Tapper(threading.local):
                 else [f"{what}, part {at}" for at in range(len(results))]
             )
             named = dict(zip(names, results, strict=True))
-            self._write(self.taps_at(layer, role or "shared", named, PADDED, tuple(sorted(ranks))))
+            self._write(self.taps_at(layer, role or "shared", named, PADDED, ranks))
         if is_aside:
             self.end_step()
 
