@@ -108,3 +108,23 @@ fully_shard(model, mesh=mesh["dp"])
 with torch.no_grad():
     model(torch.arange(8.0).view(2, 4) ** 2)"""
     assert finding(tap(on_ranks(then=then), expect=1).report, "equal").tensor == "0 (output)"
+
+
+def test_the_weights_of_a_sequence_parallel_norm_must_agree_in_compiled_code():
+    then = """from torch.distributed._tensor import Shard
+from torch.distributed.tensor import parallel
+torch.manual_seed(0)
+model = nn.Sequential(nn.LayerNorm(4), nn.Linear(4, 8), nn.Linear(8, 4))
+plan = {
+    "0": parallel.SequenceParallel(),
+    "1": parallel.ColwiseParallel(input_layouts=Shard(1)),
+    "2": parallel.RowwiseParallel(output_layouts=Shard(1)),
+}
+parallel.parallelize_module(model, dist.device_mesh.init_device_mesh("cpu", (2,)), plan)
+compiled = torch.compile(model, backend="eager")
+with torch.no_grad():
+    for step in range(2):
+        model[0].weight.to_local().add_(rank * step)
+        compiled(torch.randn(1, 4, 4)[:, rank::2].contiguous())"""
+    found = finding(tap(on_ranks(then=then), expect=1).report, "equal")
+    assert (found.round, found.tensor) == (1, "0 (weight)")

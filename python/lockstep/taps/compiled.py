@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch import nn
+from torch.utils.weak import WeakIdKeyDictionary
 
 from lockstep._tensors import Tensor
 from lockstep.taps import Foreign, layers, notes, plain
@@ -23,6 +24,8 @@ _is_exporting = False
 _library = torch.library.Library("lockstep", "DEF")
 _norms_by_address: dict[int, Layer] = {}
 _roots_by_class: dict[str, Layer] = {}
+_norms_of_dtensors = WeakIdKeyDictionary()
+"""Our operators take no DTensor, so their weights are tapped at the step's end."""
 _compiled_step: list[Layer] = []
 """The outermost call, if it began in compiled code."""
 
@@ -44,12 +47,19 @@ def _run_begin(name: str, names: str, inputs: Sequence[Tensor]) -> None:
         _compiled_step[:] = [layer]
 
 
+def end_step() -> None:
+    for module, layer in list(_norms_of_dtensors.items()):
+        notes.leave_unchecked("the outputs of norms under sequence parallelism, in compiled code")
+        tapper.tap_weights(layer, module.named_parameters(recurse=False))
+    tapper.end_step()
+
+
 @guarded
 def _run_end(name: str, outputs: Sequence[Tensor]) -> None:
     if _compiled_step and _compiled_step[0].name == name and tapper.calls == _compiled_step:
         tapper.tap_module(_compiled_step.pop(), outputs=outputs)
         tapper.calls.clear()
-        tapper.end_step()
+        end_step()
 
 
 def _norm_with(weight: Tensor) -> Layer | None:
@@ -161,7 +171,7 @@ def hook_norms(root: nn.Module) -> None:
         if layer.is_coarse:
             module.register_forward_hook(_after_norm)
         elif layer.has_whole_weights:
-            notes.leave_unchecked("norms whose weights are DTensors, in compiled code")
+            _norms_of_dtensors[module] = layer
 
 
 def hook_root(root: nn.Module) -> None:

@@ -13,7 +13,7 @@ import torch
 from torch import nn
 
 from lockstep._tensors import Tensor
-from lockstep.taps import Foreign, layers, plain
+from lockstep.taps import Foreign, compiled, layers, plain
 from lockstep.taps.layers import Layer
 from lockstep.taps.tapper import eager, guarded, is_really_running, tapper, tensors_in
 
@@ -138,7 +138,7 @@ def _leave(
         )
         tapper.tap_module(layer, [] if is_in_place else inputs, outputs, weights)
     if ends_step:
-        tapper.end_step()
+        compiled.end_step()
 
 
 @guarded

@@ -236,15 +236,21 @@ class Tapper(threading.local):
 
         taps = numbered("input", inputs)
         if self.splits_stream and layer.has_whole_weights:
-            # Each rank's norm has other rows, so only its weights can show that it is wrong.
-            whole = {name: one for name, one in weights if not _is_cut(one)}
-            taps += self.taps_at(layer, "weight", whole)
+            taps += self._taps_of_weights(layer, weights)
         if outputs is not None:
             # Only one rank may get the logits, and that is no other path.
             taps += numbered("output", outputs) or [
                 Tap(Place(layer.model, layer.name, "output", "output", layer.kind))
             ]
         self._write(taps)
+
+    def _taps_of_weights(self, layer: Layer, weights: Iterable[tuple[str, Tensor]]) -> list[Tap]:
+        """Where each rank's norm has other rows, only its weights can show that it is wrong."""
+        whole = {name: one for name, one in weights if not _is_cut(one)}
+        return self.taps_at(layer, "weight", whole)
+
+    def tap_weights(self, layer: Layer, weights: Iterable[tuple[str, Tensor]]) -> None:
+        self._write(self._taps_of_weights(layer, weights))
 
     def tap_decision(self, name: str, role: str, tensors: Mapping[str, Tensor]) -> None:
         """`role` is "input" for what it is made from, and else "output"."""
