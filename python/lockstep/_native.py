@@ -1,6 +1,8 @@
 """Finds and calls the native libraries, which lie in the package as `cmake --install` puts them."""
 
 import functools
+import importlib
+import sys
 from collections.abc import Callable
 from ctypes import CDLL, RTLD_GLOBAL, RTLD_LOCAL, Structure, byref, c_char_p, c_void_p
 from pathlib import Path
@@ -27,11 +29,24 @@ def include_dir() -> Path:
     return prefix_dir() / "include"
 
 
+def _load_shared_dependencies() -> None:
+    """A process keeps the first library of each name, and a conda environment needs its own."""
+    for module in ("hashlib", "zlib"):
+        importlib.import_module(module)
+    # Any version of those serves us, but the C++ library must also be as new as our compiler's.
+    pattern = "libstdc++.so.6.0.[0-9][0-9]"
+    own = list(Path(sys.base_prefix, "lib").glob(pattern))
+    system = [*Path("/usr/lib").glob(f"*-linux-gnu/{pattern}"), *Path("/usr/lib64").glob(pattern)]
+    if own and system:
+        CDLL(str(max(own + system, key=lambda path: path.name)))
+
+
 @functools.cache
 def load(name: str) -> CDLL:
     # In a rank, a drafter's library must find the program's recorder before any other.
     mode = RTLD_GLOBAL if name == PROGRAM else RTLD_LOCAL
     try:
+        _load_shared_dependencies()
         return CDLL(str(prefix_dir() / "lib" / name), mode)
     except OSError as error:
         if name == PROGRAM and (prefix_dir() / "lib" / _PROGRAM_WITHOUT_MPI).exists():
