@@ -110,8 +110,7 @@ with torch.no_grad():
     assert finding(tap(on_ranks(then=then), expect=1).report, "equal").tensor == "0 (output)"
 
 
-def test_the_weights_of_a_sequence_parallel_norm_must_agree_in_compiled_code():
-    then = """from torch.distributed._tensor import Shard
+SEQUENCE_PARALLEL = """from torch.distributed._tensor import Shard
 from torch.distributed.tensor import parallel
 torch.manual_seed(0)
 model = nn.Sequential(nn.LayerNorm(4), nn.Linear(4, 8), nn.Linear(8, 4))
@@ -121,10 +120,26 @@ plan = {
     "2": parallel.RowwiseParallel(output_layouts=Shard(1)),
 }
 parallel.parallelize_module(model, dist.device_mesh.init_device_mesh("cpu", (2,)), plan)
-compiled = torch.compile(model, backend="eager")
+"""
+
+
+def test_the_weights_of_a_sequence_parallel_norm_must_agree_in_compiled_code():
+    then = """compiled = torch.compile(model, backend="eager")
 with torch.no_grad():
     for step in range(2):
         model[0].weight.to_local().add_(rank * step)
         compiled(torch.randn(1, 4, 4)[:, rank::2].contiguous())"""
-    found = finding(tap(on_ranks(then=then), expect=1).report, "equal")
+    found = finding(tap(on_ranks(then=SEQUENCE_PARALLEL + then), expect=1).report, "equal")
     assert (found.round, found.tensor) == (1, "0 (weight)")
+
+
+def test_those_weights_are_compared_in_their_own_models_steps_only():
+    then = """other = nn.Sequential(nn.Linear(4, 4))
+compiled = torch.compile(lambda x: model(x), backend="eager")
+with torch.no_grad():
+    for step in range(2):
+        compiled(torch.randn(1, 4, 4)[:, rank::2].contiguous())
+        model[0].weight.to_local().add_(rank)
+        other(torch.ones(2, 4))"""
+    found = finding(tap(on_ranks(then=SEQUENCE_PARALLEL + then), expect=1).report, "equal")
+    assert (found.round, found.tensor) == (2, "0 (weight)")

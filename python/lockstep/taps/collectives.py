@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 
 from lockstep._tensors import Tensor
-from lockstep.taps import Foreign, compiled
+from lockstep.taps import Foreign, compiled, traffic
 from lockstep.taps.tapper import eager, guarded, is_really_running, tapper, tensors_in
 
 
@@ -39,7 +39,7 @@ def _before(describe: Describe, arguments: Sequence[Any], named: Mapping[str, An
         return None  # The function itself will say what is wrong with its arguments.
     if call is None or not (sent := tensors_in(call.sent)):
         return None
-    tapper.issue(call.what, call.role, call.ranks, sent[0], call.is_async)
+    traffic.issue(call.what, call.role, call.ranks, sent[0], call.is_async)
     tapper.is_in_collective = True
     return call
 
@@ -47,12 +47,8 @@ def _before(describe: Describe, arguments: Sequence[Any], named: Mapping[str, An
 @guarded
 def _after(call: Call, result: object) -> None:
     if not call.is_async:
-        tapper.deliver(
-            call.what,
-            call.role,
-            call.ranks,
-            tensors_in(result if call.filled is None else call.filled),
-        )
+        results = tensors_in(result if call.filled is None else call.filled)
+        traffic.deliver(call.what, call.role, call.ranks, results)
 
 
 def with_taps(

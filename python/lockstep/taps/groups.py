@@ -28,9 +28,11 @@ class GroupGuess:
     @property
     def is_certain(self) -> bool:
         """Whether this rank is in one group only, so that the step's end would tell no more."""
+        if not self.has_candidate:
+            return False
         groups = dist.distributed_c10d._world.pg_group_ranks.values()
         own = {frozenset(one) for one in groups if len(one) > 1 and dist.get_rank() in one}
-        return self.has_candidate and len(own) == 1
+        return len(own) == 1
 
     def take(self) -> Ranks:
         """In a tie the closest ranks win, since launchers put tensor parallelism there."""

@@ -171,9 +171,9 @@ def adopt(
         layer.is_joint = any(
             [visit(child, prefix + key, layer, is_among_shards) for key, child in children.items()]
         )
-        has_matrices = module is not root and any(map(_has_matrix, [module, *children.values()]))
         for norm in new_norms:
-            known[norm].has_whole_weights = _has_whole_weights(norm, known[norm].kind, has_matrices)
+            is_beside = module is not root and any(map(_has_matrix, [module, *children.values()]))
+            known[norm].has_whole_weights = _has_whole_weights(norm, known[norm].kind, is_beside)
         return layer.is_joint or layer.kind == "sharded"
 
     def kind_of(module: nn.Module, name: str, is_among_shards: bool) -> str:

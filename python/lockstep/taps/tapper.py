@@ -1,4 +1,4 @@
-"""What one process taps, and where: the steps, modules, collectives and decisions of its rank."""
+"""What one process taps, and where: the steps, modules and decisions of its rank."""
 
 import functools
 import os
@@ -114,7 +114,9 @@ class Tapper(threading.local):
     is_served = False
     """An engine's own file says where the steps are. Otherwise they are outermost calls."""
     splits_stream = False
-    """The ranks may each have a part of the residual stream."""
+    """That engine says that the ranks may each have a part of the residual stream."""
+    has_scattered = False
+    """A collective has given them different parts, which is all that a plain program shows."""
 
     def __init__(self) -> None:
         self.calls: list[Layer] = []
@@ -122,7 +124,7 @@ class Tapper(threading.local):
         self.is_in_step = False
         self.last_compiled: Layer | None = None
         """Compiled code has no calls, so its collectives are named after the last norm."""
-        self._guess = GroupGuess()
+        self.guess = GroupGuess()
 
     @property
     def _lane(self) -> _Lane:
@@ -162,7 +164,7 @@ class Tapper(threading.local):
         """A served engine captures its graphs outside any step, and they must have the taps."""
         return self.is_in_step or (self.is_served and self.recorder is not None)
 
-    def _write(self, taps: Sequence[Tap], live_rows: int = 0) -> None:
+    def write(self, taps: Sequence[Tap], live_rows: int = 0) -> None:
         if taps and self.recorder is not None:
             self.recorder.write(taps, live_rows)
 
@@ -177,16 +179,16 @@ class Tapper(threading.local):
         if device is not None:
             self.record_on(device)
         self._lane.steps += role != "begin-aside"
-        self._write([Tap(Place("", name, "start", role))], ALL_ROWS)
-        if self.is_served and self.splits_stream and role != "begin-aside":
-            self._write([Tap(Place("", "", "parallel sequence", "scattered"))])
+        self.write([Tap(Place("", name, "start", role))], ALL_ROWS)
+        if self.splits_stream and role != "begin-aside":
+            self.write([Tap(Place("", "", "parallel sequence", "scattered"))])
         return True
 
     def end_step(self, is_whole: bool = True) -> None:
         if self.is_in_step:
-            if self._guess.has_candidate:
-                self._join_guessed_group()
-            self._write([Tap(Place("", "", "end", "end" if is_whole else "abort"))])
+            if self.guess.has_candidate:
+                self.join_guessed_group()
+            self.write([Tap(Place("", "", "end", "end" if is_whole else "abort"))])
             self.is_in_step = False
             self._lane.lock.release()
 
@@ -221,7 +223,7 @@ class Tapper(threading.local):
         self, layer: Layer, inputs: Mapping[str, Tensor], live_rows: int = 0
     ) -> None:
         """Later tensors of the step have that many rows which are no padding, unless it is 0."""
-        self._write(self.taps_at(layer, "step-input", inputs), live_rows)
+        self.write(self.taps_at(layer, "step-input", inputs), live_rows)
 
     def tap_module(
         self,
@@ -235,98 +237,33 @@ class Tapper(threading.local):
             return self.taps_at(layer, role, dict(zip(names, tensors, strict=False)), PADDED)
 
         taps = numbered("input", inputs)
-        if self.splits_stream and layer.has_whole_weights:
-            taps += self._taps_of_weights(layer, weights)
+        is_split = self.splits_stream if self.is_served else self.has_scattered
+        if is_split and layer.has_whole_weights:
+            taps += self.taps_of_weights(layer, weights)
         if outputs is not None:
             # Only one rank may get the logits, and that is no other path.
             taps += numbered("output", outputs) or [
                 Tap(Place(layer.model, layer.name, "output", "output", layer.kind))
             ]
-        self._write(taps)
+        self.write(taps)
 
-    def _taps_of_weights(self, layer: Layer, weights: Iterable[tuple[str, Tensor]]) -> list[Tap]:
+    def taps_of_weights(self, layer: Layer, weights: Iterable[tuple[str, Tensor]]) -> list[Tap]:
         """Where each rank's norm has other rows, only its weights can show that it is wrong."""
         whole = {name: one for name, one in weights if not _is_cut(one)}
         return self.taps_at(layer, "weight", whole)
 
-    def tap_weights(self, layer: Layer, weights: Iterable[tuple[str, Tensor]]) -> None:
-        self._write(self._taps_of_weights(layer, weights))
-
     def tap_decision(self, name: str, role: str, tensors: Mapping[str, Tensor]) -> None:
         """`role` is "input" for what it is made from, and else "output"."""
         is_aside = self.begin_step(name, "begin-aside")
-        self._write(self.taps_at(Layer("", name, "decider"), role, tensors))
+        self.write(self.taps_at(Layer("", name, "decider"), role, tensors))
         if is_aside:
             self.end_step()
 
-    def _join_guessed_group(self) -> None:
-        ranks = self._guess.take()
+    def join_guessed_group(self) -> None:
+        ranks = self.guess.take()
         if self.recorder is not None:
             is_given = len(ranks) == notes.settings()["ranks"]
             self.recorder.join(ranks, source="given" if is_given else "guessed")
-
-    def _learn_from(self, ranks: Ranks, tensor: Tensor) -> None:
-        if self.is_in_step and self.recorder is not None and self.recorder.group is None:
-            self._guess.count(ranks, tensor)
-            if self._guess.is_certain:
-                self._join_guessed_group()
-
-    def _may_be_of_group(self, ranks: Ranks) -> bool:
-        group = None if self.recorder is None else self.recorder.group
-        if group is None:
-            return self._guess.has_candidate
-        return len(group) > 1 and group.issubset(ranks)
-
-    def _place_of_collective(self) -> Layer:
-        outside = Layer("", "model" if self.is_served else "between steps", "block")
-        return self.last_compiled or (self.calls[-1] if self.calls else outside)
-
-    def issue(
-        self, what: str, role: str, members: Sequence[int], sent: Tensor, is_async: bool = False
-    ) -> None:
-        """Before a collective. `role` is its result's, or empty if that only one rank has made."""
-        layer, ranks = self._place_of_collective(), tuple(sorted(members))
-        if not (self.is_tapping and layer.kind and len(ranks) > 1):
-            return
-        if role:
-            self._learn_from(ranks, sent)
-        if not self._may_be_of_group(ranks):
-            return
-        if self.calls:
-            self.calls[0].is_joint = True
-            self.calls[-1].has_whole_weights = False  # A norm of a shard sums its statistics.
-        if is_async:
-            notes.leave_unchecked("the results of collectives that are not waited for at once")
-        if is_async or self.is_fine(layer):
-            role = "scattered" if is_async and role == "scattered" else "issued"
-            place = Place(layer.model, layer.name, f"{what} call", role, ranks=ranks)
-            self._write([Tap(place, sent, PADDED, False)])
-
-    def deliver(
-        self, what: str, role: str, members: Sequence[int], results: Sequence[Tensor]
-    ) -> None:
-        """After a collective."""
-        layer, ranks = self._place_of_collective(), tuple(sorted(members))
-        if not (results and layer.kind and len(ranks) > 1):
-            return
-        if role:
-            self._learn_from(ranks, results[0])  # Compiled code issues nothing.
-        if not self._may_be_of_group(ranks):
-            return
-        if role == "scattered" and not self.is_served:
-            Tapper.splits_stream = True
-        # Ranks wait for a server's next request in a broadcast, so that is no part of any step.
-        is_aside = bool(role) and not self.is_tapping and self.begin_step(layer.name, "begin-aside")
-        if self.is_tapping:
-            names = (
-                [what]
-                if len(results) == 1
-                else [f"{what}, part {at}" for at in range(len(results))]
-            )
-            named = dict(zip(names, results, strict=True))
-            self._write(self.taps_at(layer, role or "shared", named, PADDED, ranks))
-        if is_aside:
-            self.end_step()
 
 
 tapper = Tapper()
@@ -335,7 +272,7 @@ tapper = Tapper()
 def _forget_parent() -> None:
     # A rank's child, such as a data loader, must not pass for that rank.
     notes.is_off = notes.is_off or is_distributed()
-    Tapper.is_served = Tapper.splits_stream = False
+    Tapper.is_served = Tapper.splits_stream = Tapper.has_scattered = False
     _lanes[:] = [_Lane(lane.name) for lane in _lanes]
     Tapper.__init__(tapper)
 

@@ -1,0 +1,59 @@
+"""What is recorded of a collective, whether a wrapper or compiled code reports it."""
+
+from collections.abc import Sequence
+
+from lockstep._tensors import Tensor
+from lockstep.taps import notes
+from lockstep.taps.groups import Ranks
+from lockstep.taps.layers import Layer
+from lockstep.taps.recorder import PADDED, Place, Tap
+from lockstep.taps.tapper import Tapper, tapper
+
+
+def _admit(role: str, ranks: Ranks, tensor: Tensor) -> Layer | None:
+    """The collective's layer, if it may be of the group. While that is unknown, it is a clue."""
+    outside = Layer("", "model" if tapper.is_served else "between steps", "block")
+    layer = tapper.last_compiled or (tapper.calls[-1] if tapper.calls else outside)
+    recorder = tapper.recorder
+    if recorder is None or not layer.kind or len(ranks) < 2:
+        return None
+    if role and tapper.is_in_step and recorder.group is None:
+        tapper.guess.count(ranks, tensor)
+        if tapper.guess.is_certain:
+            tapper.join_guessed_group()
+    if recorder.group is None:
+        return layer if tapper.guess.has_candidate else None
+    return layer if len(recorder.group) > 1 and recorder.group.issubset(ranks) else None
+
+
+def issue(what: str, role: str, members: Sequence[int], sent: Tensor, is_async: bool) -> None:
+    """Before a collective. `role` is its result's, or empty if that only one rank has made."""
+    ranks = tuple(sorted(members))
+    if not (tapper.is_tapping and (layer := _admit(role, ranks, sent))):
+        return
+    if tapper.calls:
+        tapper.calls[0].is_joint = True
+        tapper.calls[-1].has_whole_weights = False  # A norm of a shard sums its statistics.
+    if is_async:
+        notes.leave_unchecked("the results of collectives that are not waited for at once")
+    if is_async or tapper.is_fine(layer):
+        role = "scattered" if is_async and role == "scattered" else "issued"
+        place = Place(layer.model, layer.name, f"{what} call", role, ranks=ranks)
+        tapper.write([Tap(place, sent, PADDED, False)])
+
+
+def deliver(what: str, role: str, members: Sequence[int], results: Sequence[Tensor]) -> None:
+    """After a collective. Compiled code calls only this."""
+    ranks = tuple(sorted(members))
+    if not (results and (layer := _admit(role, ranks, results[0]))):
+        return
+    if role == "scattered":
+        Tapper.has_scattered = True
+    # Ranks wait for a server's next request in a broadcast, so that is no part of any step.
+    is_aside = bool(role) and not tapper.is_tapping and tapper.begin_step(layer.name, "begin-aside")
+    if tapper.is_tapping:
+        parts = {f"{what}, part {at}": one for at, one in enumerate(results)}
+        named = parts if len(parts) > 1 else {what: results[0]}
+        tapper.write(tapper.taps_at(layer, role or "shared", named, PADDED, ranks))
+    if is_aside:
+        tapper.end_step()
