@@ -133,13 +133,15 @@ with torch.no_grad():
     assert (found.round, found.tensor) == (1, "0 (weight)")
 
 
-def test_those_weights_are_compared_in_their_own_models_steps_only():
-    then = """other = nn.Sequential(nn.Linear(4, 4))
-compiled = torch.compile(lambda x: model(x), backend="eager")
+def test_so_must_those_of_a_model_that_runs_within_the_step_of_another():
+    then = """compiled = torch.compile(model, backend="eager")
+class Outer(nn.Module):
+    def forward(self, x):
+        return compiled(x[:, rank::2].contiguous()).new_zeros(1)
+outer = Outer()
 with torch.no_grad():
     for step in range(2):
-        compiled(torch.randn(1, 4, 4)[:, rank::2].contiguous())
-        model[0].weight.to_local().add_(rank)
-        other(torch.ones(2, 4))"""
+        model[0].weight.to_local().add_(rank * step)
+        outer(torch.randn(1, 4, 4))"""
     found = finding(tap(on_ranks(then=SEQUENCE_PARALLEL + then), expect=1).report, "equal")
-    assert (found.round, found.tensor) == (2, "0 (weight)")
+    assert (found.round, found.tensor) == (1, "0 (weight)")

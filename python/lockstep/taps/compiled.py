@@ -8,7 +8,7 @@ layers. A norm is known by the address of its weight when the operator runs.
 """
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -24,7 +24,6 @@ _is_exporting = False
 _library = torch.library.Library("lockstep", "DEF")
 _norms_by_address: dict[int, Layer] = {}
 _roots_by_class: dict[str, Layer] = {}
-_roots = WeakIdKeyDictionary()
 _norms_of_dtensors = WeakIdKeyDictionary()
 """Our operators take no DTensor, so their weights are tapped at the step's end."""
 _compiled_step: list[Layer] = []
@@ -48,13 +47,11 @@ def _run_begin(name: str, names: str, inputs: Sequence[Tensor]) -> None:
         _compiled_step[:] = [layer]
 
 
-def end_step(models: Iterable[nn.Module]) -> None:
-    """`models` are those whose step it may be."""
-    parts = (part for model in models for part in model.modules()) if _norms_of_dtensors else ()
-    for norm in (part for part in parts if part in _norms_of_dtensors):
+def end_step() -> None:
+    """Any step may have called any model, so it has the weights of all."""
+    for norm, layer in list(_norms_of_dtensors.items()):
         notes.leave_unchecked("the outputs of norms under sequence parallelism, in compiled code")
-        weights = norm.named_parameters(recurse=False)
-        tapper.write(tapper.taps_of_weights(_norms_of_dtensors[norm], weights))
+        tapper.write(tapper.taps_of_weights(layer, norm.named_parameters(recurse=False)))
     tapper.end_step()
 
 
@@ -63,8 +60,7 @@ def _run_end(name: str, outputs: Sequence[Tensor]) -> None:
     if _compiled_step and _compiled_step[0].name == name and tapper.calls == _compiled_step:
         tapper.tap_module(_compiled_step.pop(), outputs=outputs)
         tapper.calls.clear()
-        # The graph names only a class, which a target and its drafter may share.
-        end_step(model for model in list(_roots.keys()) if type(model).__name__ == name)
+        end_step()
 
 
 def _norm_with(weight: Tensor) -> Layer | None:
@@ -182,7 +178,7 @@ def hook_root(root: nn.Module) -> None:
     if _after_root not in root._forward_hooks.values():
         root.register_forward_pre_hook(_before_root, with_kwargs=True)
         root.register_forward_hook(_after_root)
-    _roots_by_class[type(root).__name__] = _roots[root] = layers.known[root]
+    _roots_by_class[type(root).__name__] = layers.known[root]
 
 
 def _hooks_but_ours(state: Mapping[str, Any]) -> dict[str, Any]:

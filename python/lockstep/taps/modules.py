@@ -138,7 +138,7 @@ def _leave(
         )
         tapper.tap_module(layer, [] if is_in_place else inputs, outputs, weights)
     if ends_step:
-        compiled.end_step([module])
+        compiled.end_step()
 
 
 @guarded
