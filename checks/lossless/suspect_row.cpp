@@ -20,6 +20,11 @@ void normalise(std::vector<double>& weights) {
   for (double& weight : weights) weight /= total;
 }
 
+/// Until a draft has had less p than q, the faults that remember the round change nothing.
+bool recalls_a_draft(Suspect suspect, const RoundSoFar& so_far) {
+  return index_of(suspect) >= kSuspectsWithMemory.first && so_far.least_ratio < 1;
+}
+
 /// As PyTorch gives it for logits in bf16: it rounds their quotients, and then the result.
 std::vector<double> softmax_in_bf16(std::span<const float> logits, double temperature) {
   const double best = rounded_to_bf16(std::ranges::max(logits) / temperature);
@@ -84,9 +89,9 @@ void SuspectRow::take_draft(const DraftRow& draft, double temperature) {
 }
 
 double SuspectRow::chance(Suspect suspect, std::size_t token, const RoundSoFar& so_far) const {
-  // Until a draft has had less p than q, the faults that remember the round change nothing.
   const bool has_draft =
-      overlap_ && !so_far.is_bonus && (suspect < Suspect::one_uniform || so_far.least_ratio < 1);
+      overlap_ && !so_far.is_bonus &&
+      (index_of(suspect) < kSuspectsWithoutMemory.end || recalls_a_draft(suspect, so_far));
   switch (suspect) {
     case Suspect::no_temperature:
       return untempered_.chance(token, kept_untempered_);
@@ -185,7 +190,7 @@ void SuspectRow::add_odds(std::size_t token, const RoundSoFar& so_far, SuspectRa
       odds.misplaced += ratio > 1 ? 1 - 1 / ratio : 0;
     }
     if (!is_clear) continue;
-    const Predictions predicted = suspect >= Suspect::one_uniform && so_far.least_ratio < 1
+    const Predictions predicted = recalls_a_draft(suspect, so_far)
                                       ? predict(suspect, so_far)
                                       : predictions_[so_far.is_bonus ? 1 : 0][index];
     for (std::size_t event = 0; event < predicted.size(); ++event) {

@@ -92,13 +92,17 @@ std::string TokenJudge::name(std::int64_t token) const {
   return tokens_ == Tokens::are_named ? fmt::format("the token {}", token) : "a token";
 }
 
+std::string TokenJudge::known_cause() const {
+  return name_cause(odds_of_verified_, odds_of_bonus_, rules_);
+}
+
 Findings TokenJudge::findings(double false_alarm_rate) const {
   Findings findings = findings_;
   for (const auto& finding : {test_tokens(false_alarm_rate * (1 - kShareOfAcceptance)),
                               test_acceptance(false_alarm_rate * kShareOfAcceptance)}) {
     if (finding) findings.emplace_back(*finding).round = last_round_;
   }
-  std::string cause = name_cause(odds_of_verified_, odds_of_bonus_, rules_);
+  std::string cause = known_cause();
   for (Finding& finding : findings) {
     if (finding.check == Check::support) {
       finding.message += fmt::format("; {} of {} tokens were impossible", with_commas(impossible_),
@@ -138,7 +142,7 @@ std::optional<Finding> TokenJudge::test_tokens(double false_alarm_rate) const {
 
   // It was the suspect that raised the alarm, and the worst of many events may be noise.
   constexpr double kTellingEvidence = 3;
-  const bool is_named = !name_cause(odds_of_verified_, odds_of_bonus_, rules_).empty();
+  const bool is_named = !known_cause().empty();
   if (of_points.log() < kTellingEvidence) {
     finding = {
         .check = Check::lossless, .message = "the tokens do not follow p", .tensor = "tokens"};
@@ -173,8 +177,7 @@ std::optional<Finding> TokenJudge::test_acceptance(double false_alarm_rate) cons
 
 LosslessSummary TokenJudge::summary(const Findings& findings) const {
   LosslessSummary summary = draws_.counts().summary();
-  if (std::ranges::any_of(findings, has_cause))
-    summary.cause = name_cause(odds_of_verified_, odds_of_bonus_, rules_);
+  if (std::ranges::any_of(findings, has_cause)) summary.cause = known_cause();
   return summary;
 }
 

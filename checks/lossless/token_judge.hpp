@@ -55,6 +55,7 @@ class TokenJudge {
 
  private:
   [[nodiscard]] std::string name(std::int64_t token) const;
+  [[nodiscard]] std::string known_cause() const;
   [[nodiscard]] std::optional<Finding> test_tokens(double false_alarm_rate) const;
   [[nodiscard]] std::optional<Finding> test_acceptance(double false_alarm_rate) const;
   void keep(Check check, const Emission& emission, std::size_t position, std::string message);
