@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 #include "base/bf16.hpp"
 
 namespace lockstep {
