@@ -29,6 +29,7 @@ _SHARDS_STREAM = (
     "enable_two_batch_overlap",
     "moe_dense_tp_size",
 )
+_is_accepting = False
 
 
 def attach() -> None:
@@ -82,7 +83,7 @@ def _mark_steps_of(worker: Foreign) -> None:
 
     def end(result: Foreign, *_: object, **__: object) -> None:
         if isinstance(counts := getattr(result, "accept_lens", None), torch.Tensor):
-            tapper.tap_decision("verify", "output", {"accepted counts": counts})
+            _tap_accepted((_emitted(result.next_token_ids, counts), counts))
         tapper.end_step()
 
     if not tapper.is_served:
@@ -93,6 +94,24 @@ def _mark_steps_of(worker: Foreign) -> None:
         else "forward_batch_embedding"
     )
     hooks.wrap("SGLang", worker, name, around(begin, end))
+    if hasattr(drafter := getattr(worker, "draft_worker", None), "draft"):
+        hooks.wrap("SGLang", drafter, "draft", around(functools.partial(_begin_drafting, drafter)))
+
+
+def _emitted(tokens: Tensor, counts: Tensor) -> Tensor:
+    """Each request has a row of tokens, which may hold anything beyond its count."""
+    if len(counts) == 0 or tokens.numel() % len(counts):
+        return tokens
+    rows = tokens.reshape(len(counts), -1)
+    return rows.where(torch.arange(rows.shape[1], device=rows.device) < counts[:, None], -1)
+
+
+def _begin_drafting(drafter: Foreign, batch: Foreign, *_: object, **__: object) -> None:
+    """A graph of the draft model pads its batch, and is replayed without ModelRunner.forward."""
+    rows = len(batch.seq_lens) * getattr(drafter, "topk", 1)
+    tapper.tap_step_inputs(
+        Layer("", "drafter", "block"), {"sequence lengths": batch.seq_lens}, rows
+    )
 
 
 def _tap_inputs(runner: Foreign, forward_batch: Foreign, *_: object, **__: object) -> None:
@@ -103,6 +122,9 @@ def _tap_inputs(runner: Foreign, forward_batch: Foreign, *_: object, **__: objec
     if not getattr(forward_batch, "input_ids_from_graph", False):
         inputs |= {"token ids": forward_batch.input_ids, "positions": forward_batch.positions}
         rows = rows if forward_batch.input_ids is None else len(forward_batch.input_ids)
+        is_verifying = forward_batch.forward_mode.is_target_verify() and not runner.is_draft_worker
+        if is_verifying and forward_batch.input_ids is not None:
+            tapper.tap_decision("drafter", "output", {"draft tokens": forward_batch.input_ids})
     layer = Layer("draft" if runner.is_draft_worker else "", "model", "block")
     tapper.tap_step_inputs(
         layer, {name: one for name, one in inputs.items() if one is not None}, rows
@@ -123,8 +145,44 @@ def _tap_unsynced_tokens(_sampler: object, tokens: Tensor, *_: object, **__: obj
     tapper.tap_decision("sampler", "output", {"sampled tokens before any sync": tokens})
 
 
-def _tap_unsynced_decision(_sync: object, site: Foreign, values: Tensor) -> None:
-    tapper.tap_decision(site.slug, "output", {"decision before any broadcast": values})
+def _tap_unsynced_decision(name: str, values: Tensor) -> None:
+    tapper.tap_decision(name, "output", {"decision before any broadcast": values})
+
+
+def _tap_target_logits(
+    _drafts: object, _batch: object, output: Foreign, logits: Tensor, *_: object, **__: object
+) -> None:
+    layout = output.next_token_logits_layout
+    if logits is not None and (layout is None or layout.kind == "full"):
+        tapper.tap_decision("verify", "input", {"logits": logits})
+
+
+def _tap_accepted(result: Foreign, *_: object, **__: object) -> None:
+    tokens, counts, *_rest = result
+    tapper.tap_decision("verify", "output", {"accepted tokens": tokens, "accepted counts": counts})
+
+
+_with_taps_of_accept = around(_tap_target_logits, _tap_accepted)
+_with_tap_of_broadcast = around(
+    lambda _group, values, *_, **__: _tap_unsynced_decision("verify", values)
+)
+
+
+def _accept(function: Callable[..., Any], /, *arguments: Foreign, **named: Foreign) -> Foreign:
+    """The accept step of EAGLE, STANDALONE and NGRAM. It broadcasts without SpecTpSync."""
+    global _is_accepting
+    _is_accepting = True
+    try:
+        return _with_taps_of_accept(function, *arguments, **named)
+    finally:
+        _is_accepting = False
+
+
+def _broadcast(function: Callable[..., Any], /, *arguments: Foreign, **named: Foreign) -> Foreign:
+    """In any other broadcast, only the source may have made the tensor."""
+    if _is_accepting:
+        return _with_tap_of_broadcast(function, *arguments, **named)
+    return function(*arguments, **named)
 
 
 _HOOKS: dict[str, Callable[..., Any]] = {
@@ -135,5 +193,9 @@ _HOOKS: dict[str, Callable[..., Any]] = {
     "model_executor.model_runner.ModelRunner.forward": around(_tap_inputs),
     "model_executor.model_runner.ModelRunner.sample": around(_tap_logits, _tap_tokens),
     "layers.sampler.Sampler._sync_token_ids_across_tp": around(_tap_unsynced_tokens),
-    "speculative.spec_tp_sync.SpecTpSync.sync": around(_tap_unsynced_decision),
+    "speculative.spec_tp_sync.SpecTpSync.sync": around(
+        lambda _sync, site, values: _tap_unsynced_decision(site.slug, values)
+    ),
+    "speculative.eagle_utils.eagle_sample": _accept,
+    "distributed.parallel_state.GroupCoordinator.broadcast": _broadcast,
 }
