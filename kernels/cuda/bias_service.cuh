@@ -88,14 +88,18 @@ __device__ inline bool await_workers(const SelectJob& job, Stamp stamp) {
   return false;
 }
 
-/// A row's order, or -1 if it took too long. The wait outlasts the exchange that it follows, so
-/// that a silent peer is reported by the exchange.
-__device__ inline int await_order(const SelectJob& job, Stamp stamp, int row, int position) {
+/// By a whole warp, which stays together: each thread gets its row's order, or -1 if that took too
+/// long. The wait outlasts the exchange that it follows, which thus reports a silent peer.
+__device__ inline int await_order(const SelectJob& job, Stamp stamp, int position) {
+  const int row = static_cast<int>(threadIdx.x);
   Patience patience = job.round.patience;
   patience.nanoseconds *= 2;
-  for (DeviceWait wait(patience); !wait.expired(); __nanosleep(100)) {
-    const std::uint64_t order = order_of(job, row, position).load(cuda::memory_order_relaxed);
-    if (order >> kOrderBits == stamp) return static_cast<int>(order % (1 << kOrderBits));
+  for (DeviceWait wait(patience); !__any_sync(kWholeWarp, wait.expired()); __nanosleep(100)) {
+    const std::uint64_t order = row < job.round.shape.batch
+                                    ? order_of(job, row, position).load(cuda::memory_order_relaxed)
+                                    : stamp << kOrderBits | kEmptyOrder;
+    if (__all_sync(kWholeWarp, order >> kOrderBits == stamp))
+      return static_cast<int>(order % (1 << kOrderBits));
   }
   return -1;
 }
@@ -124,7 +128,6 @@ template <class Copier>
 __device__ void serve_bias(const SelectJob& job, int worker, ServeScratch& scratch) {
   const Stamp first = first_stamp(job);
   const Round& round = job.round;
-  const int row = static_cast<int>(threadIdx.x);
   sync_scorers();  // The scratch was the sifter's.
   PanelReader reader(Copier(job, scratch.arrivals[warp_id()]), scratch.rings[warp_id()],
                      round.bias);
@@ -132,8 +135,7 @@ __device__ void serve_bias(const SelectJob& job, int worker, ServeScratch& scrat
 #pragma unroll 1
   for (int position = job.first_position; position < job.end_position; ++position) {
     const Stamp stamp = first + position;
-    const int order =
-        row < round.shape.batch ? await_order(job, stamp, row, position) : kEmptyOrder;
+    const int order = await_order(job, stamp, position);
     if (!poll_scorers(order != kEmptyOrder)) continue;
     if (poll_scorers(order < 0)) break;
 

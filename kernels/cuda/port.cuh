@@ -17,6 +17,13 @@ __device__ inline int warp_id() {
 /// The same for an answer that all lanes have.
 __device__ inline bool alike(bool answer) { return __any_sync(kWholeWarp, answer); }
 
+/// Keeps work where it stands: neither put off until after a wait, nor done early and spilled.
+template <class Word>
+__device__ Word settled(Word value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 /// As PTX takes it.
 __device__ inline std::uint32_t shared_address(const void* shared) {
   return static_cast<std::uint32_t>(__cvta_generic_to_shared(shared));

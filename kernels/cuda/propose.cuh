@@ -83,12 +83,6 @@ class Proposer {
   }
 
  private:
-  /// Keeps work where it stands: neither put off until after a wait, nor done early and spilled.
-  __device__ static unsigned settled(unsigned value) {
-    asm volatile("" : "+r"(value));
-    return value;
-  }
-
   /// A column past the span scores -inf with the bias of any valid one.
   __device__ unsigned in_shard(int column) const {
     return span_.first + min(column, span_.width - 1);
