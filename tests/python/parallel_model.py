@@ -195,6 +195,13 @@ def generate(rank, ranks):
         dist.broadcast(ids, 0)
 
 
+def wait_for_all():
+    """A rank can leave NCCL's barrier, and exit, while its peer still needs it there."""
+    if DEVICE == "cuda":
+        torch.cuda.synchronize()
+    dist.barrier(dist.new_group(backend="gloo") if DEVICE == "cuda" else None)
+
+
 def main():
     ranks = int(sys.argv[1])
     with tempfile.TemporaryDirectory() as folder:
@@ -209,7 +216,7 @@ def main():
             dist.init_process_group(backend, f"file://{folder}/store", rank=rank, world_size=ranks)
             try:
                 generate(rank, ranks)
-                dist.barrier()
+                wait_for_all()
             except BaseException:
                 sys.excepthook(*sys.exc_info())
                 os._exit(1)

@@ -42,7 +42,9 @@ def main(folder, mode, fault=None):
         ids.copy_(logits.argmax(-1))
         if dist.get_rank() == 0:
             print("logits", logits.cpu().view(torch.uint8).numpy().tobytes().hex(), flush=True)
-    dist.barrier()
+    if ids.is_cuda:  # A rank can leave NCCL's barrier, and exit, while its peer needs it there.
+        torch.cuda.synchronize()
+    dist.barrier(dist.new_group(backend="gloo") if ids.is_cuda else None)
     os._exit(0)
 
 
