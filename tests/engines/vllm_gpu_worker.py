@@ -22,7 +22,8 @@ class Worker(gpu_worker.Worker):
                 current_platform.device_id_to_physical_device_id(rank % gpus)
                 for rank in range(parallel.world_size)
             ]
-            # That kernel starts only once all its blocks fit, while a peer may be waiting in NCCL.
+            # That kernel would wait for the whole card, while a peer waits for it in NCCL.
+            topk_topp_triton.FILTER_OPTS["launch_cooperative_grid"] = False
             topk_topp_triton.capacity = lambda *_: 8
         super().init_device()
 
