@@ -47,6 +47,14 @@ def test_a_fault_in_one_scheduler_is_named(llama, fault, place):
     assert (server.status, finding["check"], finding["tensor"]) == (1, "equal", place)
 
 
+def test_a_server_of_embeddings_has_steps(llama):
+    with Sglang(llama, options=("--is-embedding",)) as server:
+        for length in range(4, 8):
+            assert json.load(server.open("/encode", {"input_ids": PROMPT[:length]}))["embedding"]
+    require_pass(server, 2)
+    assert "model.norm (output)" in stored_places()
+
+
 @pytest.fixture(scope="session")
 def eagle(llama, tmp_path_factory):
     """The target's own layers, behind a random projection."""
@@ -139,6 +147,14 @@ def test_a_fault_in_one_drafter_is_named(speculating, algorithm, fault, step, pl
         finding = finding_while_it_serves()
     assert (server.status, finding["check"], finding["tensor"]) == (1, "equal", place)
     assert finding["round"] == step
+
+
+def test_a_reduce_scatter_turns_the_rule_of_the_stream_off(speculating):
+    with speculating("STANDALONE", "scatter") as server:
+        server.complete(temperature=1)
+    require_pass(server, 2)
+    assert "the residual stream" in str(result()["not_checked"])
+    assert {"drafter (draft tokens)", "verify (logits)"} <= stored_places()
 
 
 def test_an_accept_step_that_differs_is_named_though_a_broadcast_hides_it(speculating):

@@ -14,7 +14,18 @@ def is_planted(fault):
     return os.environ["TEST_CHANGES"] == fault and torch.distributed.get_rank() == 1
 
 
+def norm_a_part(model, _arguments, _output):
+    """No fault. As a model that scatters its stream, though no option of the server says so."""
+    from sglang.srt.distributed import get_tp_group
+
+    rows = torch.eye(2, len(model.norm.weight))
+    get_tp_group().reduce_scatter_tensor(part := torch.empty_like(rows[:1]), rows)
+    model.norm(part)
+
+
 def plant(_, runner):
+    if os.environ["TEST_CHANGES"] == "scatter":
+        runner.model.model.register_forward_hook(norm_a_part)
     if is_planted("draft weight" if runner.is_draft_worker else "weight"):
         runner.model.model.layers[1].post_attention_layernorm.weight.data[7] *= 1 + 2**-7
     if is_planted("seed"):

@@ -2,7 +2,7 @@
 
 import functools
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -14,7 +14,7 @@ from lockstep.engines.hooks import around
 from lockstep.taps import Foreign, collectives, compiled, layers, modules, notes
 from lockstep.taps.layers import Layer
 from lockstep.taps.recorder import ALL_ROWS
-from lockstep.taps.tapper import tapper
+from lockstep.taps.tapper import tapper, tensors_in
 
 _require = functools.partial(hooks.require, "SGLang")
 _COLLECTIVES = {
@@ -22,6 +22,13 @@ _COLLECTIVES = {
     "all_gather": ("all-gather", "shared"),
     "reduce_scatter_along_dim": ("reduce-scatter", "scattered"),
 }
+# Compiled code calls the private ones, through an operator.
+_SCATTERS = (
+    "reduce_scatter_tensor",
+    "_reduce_scatter_tensor",
+    "reduce_scatterv",
+    "_reduce_scatterv",
+)
 # With any of these, ranks have different tokens or different parts of the residual stream.
 _SHARDS_STREAM = (
     "enable_attn_tp_input_scattered",
@@ -64,6 +71,24 @@ def _serve(runner: Foreign) -> None:
     modules.install()
     pytorch.leave_collectives_to_engine()
     collectives.tap_methods_of_groups(type(group), _COLLECTIVES)
+    for name in _SCATTERS:
+        if method := getattr(type(group), name, None):
+            setattr(type(group), name, collectives.with_taps(method, _scatter, in_traces=False))
+    if len(parallel.tp_group.ranks) > 1:
+        notes.leave_unchecked(
+            "the results of any all-to-all, and of any all-gather or reduce-scatter into a buffer"
+        )
+        if runner.device != "cpu":  # Many models pick such kernels themselves, batch by batch.
+            notes.leave_unchecked(
+                "any collective that SGLang fuses or gives a kernel of its own, such as an "
+                "all-reduce with its norm, or the multimem gather of logits"
+            )
+
+
+def _scatter(arguments: Sequence[Any], named: Mapping[str, Any]) -> collectives.Call:
+    """It turns the rule of the stream off. No row is tapped, since a rank's may all be padding."""
+    sent = max(tensors_in(arguments) + tensors_in(named), key=torch.numel)
+    return collectives.Call("reduce-scatter", "scattered", arguments[0].ranks, sent, sent[:0])
 
 
 def _adopt_model(_: None, runner: Foreign, *__: object, **___: object) -> None:
@@ -75,7 +100,7 @@ def _adopt_model(_: None, runner: Foreign, *__: object, **___: object) -> None:
 
 
 @functools.cache
-def _mark_steps_of(worker: Foreign) -> None:
+def _mark_steps_of(scheduler: Foreign) -> None:
     """The scheduler calls this method on the stream of the forward pass."""
 
     def begin(*_: object, **__: object) -> None:
@@ -88,11 +113,11 @@ def _mark_steps_of(worker: Foreign) -> None:
 
     if not tapper.is_served:
         raise hooks.moved("SGLang", "call of ModelRunner.load_model")
-    name = (
-        "forward_batch_generation"
-        if hasattr(worker, "forward_batch_generation")
-        else "forward_batch_embedding"
-    )
+    if _require(scheduler, "is_generation"):
+        worker, name = scheduler.model_worker, "forward_batch_generation"
+    else:
+        worker, name = scheduler.tp_worker, "forward_batch_embedding"
+        notes.leave_unchecked("the embeddings or scores that the pooler returns")
     hooks.wrap("SGLang", worker, name, around(begin, end))
     if hasattr(drafter := getattr(worker, "draft_worker", None), "draft"):
         hooks.wrap("SGLang", drafter, "draft", around(functools.partial(_begin_drafting, drafter)))
@@ -106,12 +131,27 @@ def _emitted(tokens: Tensor, counts: Tensor) -> Tensor:
     return rows.where(torch.arange(rows.shape[1], device=rows.device) < counts[:, None], -1)
 
 
+def _begin_pass(layer: Layer, inputs: Mapping[str, Tensor], rows: int) -> None:
+    """An idle batch is all padding. The taps can't be told of 0 rows, so its step ends here."""
+    tapper.tap_step_inputs(layer, inputs, rows)
+    if rows == 0:
+        notes.leave_unchecked("the rest of a step after an idle batch (its rows are padding)")
+        tapper.end_step()
+
+
 def _begin_drafting(drafter: Foreign, batch: Foreign, *_: object, **__: object) -> None:
     """A graph of the draft model pads its batch, and is replayed without ModelRunner.forward."""
     rows = len(batch.seq_lens) * getattr(drafter, "topk", 1)
-    tapper.tap_step_inputs(
-        Layer("", "drafter", "block"), {"sequence lengths": batch.seq_lens}, rows
-    )
+    _begin_pass(Layer("", "drafter", "block"), {"sequence lengths": batch.seq_lens}, rows)
+
+
+def _tap_drafts(algorithm: Foreign, tokens: Tensor) -> None:
+    if algorithm.is_dflash_family() or algorithm.is_dfly() or algorithm.is_uno():
+        notes.leave_unchecked("the logits that verify a block of drafts")
+    if algorithm.is_dfly():
+        notes.leave_unchecked("the draft tokens (DFly makes them within the target's pass)")
+    else:
+        tapper.tap_decision("drafter", "output", {"draft tokens": tokens})
 
 
 def _tap_inputs(runner: Foreign, forward_batch: Foreign, *_: object, **__: object) -> None:
@@ -124,11 +164,9 @@ def _tap_inputs(runner: Foreign, forward_batch: Foreign, *_: object, **__: objec
         rows = rows if forward_batch.input_ids is None else len(forward_batch.input_ids)
         is_verifying = forward_batch.forward_mode.is_target_verify() and not runner.is_draft_worker
         if is_verifying and forward_batch.input_ids is not None:
-            tapper.tap_decision("drafter", "output", {"draft tokens": forward_batch.input_ids})
+            _tap_drafts(runner.spec_algorithm, forward_batch.input_ids)
     layer = Layer("draft" if runner.is_draft_worker else "", "model", "block")
-    tapper.tap_step_inputs(
-        layer, {name: one for name, one in inputs.items() if one is not None}, rows
-    )
+    _begin_pass(layer, {name: one for name, one in inputs.items() if one is not None}, rows)
 
 
 def _tap_logits(_runner: object, logits_output: Foreign, *_: object, **__: object) -> None:
@@ -155,6 +193,8 @@ def _tap_target_logits(
     layout = output.next_token_logits_layout
     if logits is not None and (layout is None or layout.kind == "full"):
         tapper.tap_decision("verify", "input", {"logits": logits})
+    elif logits is not None:
+        notes.leave_unchecked("the logits that verify drafts, where each rank has a part")
 
 
 def _tap_accepted(result: Foreign, *_: object, **__: object) -> None:
@@ -188,7 +228,7 @@ def _broadcast(function: Callable[..., Any], /, *arguments: Foreign, **named: Fo
 _HOOKS: dict[str, Callable[..., Any]] = {
     "model_executor.model_runner.ModelRunner.load_model": around(after=_adopt_model),
     "managers.scheduler.Scheduler.run_batch": around(
-        lambda scheduler, *_, **__: _mark_steps_of(scheduler.model_worker)
+        lambda scheduler, *_, **__: _mark_steps_of(scheduler)
     ),
     "model_executor.model_runner.ModelRunner.forward": around(_tap_inputs),
     "model_executor.model_runner.ModelRunner.sample": around(_tap_logits, _tap_tokens),
