@@ -117,6 +117,7 @@ struct Finding {
   std::optional<int> sender;  ///< Whose candidates are wrong in the output of `rank` alone.
   /// The ranks that hold the same value, where three or more are compared. The largest is first.
   std::vector<std::vector<int>> camps;
+  std::vector<int> cleared;  ///< The ranks that the oracle finds right there. It is not stored.
 };
 
 using Findings = std::vector<Finding>;

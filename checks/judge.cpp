@@ -30,13 +30,18 @@ void correct_expectation(const Finding& verdict, Finding& equal) {
 }
 
 /// One rank's wrong output spreads, so a row's findings all take the blame of its earliest. The
-/// oracle outranks a majority even where it names nobody: the odd rank may be the one that is
-/// right.
+/// oracle outranks a majority even where it names nobody, if it finds the odd rank right.
 void share_blame(const Finding& verdict, Findings& findings) {
   for (Finding& finding : findings) {
     if (finding.row != verdict.row || finding.check == Check::done) continue;
-    if (finding.check == Check::equal) correct_expectation(verdict, finding);
-    if (!verdict.rank && finding.blame != Blame::differs) continue;
+    if (finding.check == Check::equal) {
+      // An error that all ranks shared does not explain why they part elsewhere.
+      if (verdict.cleared.empty() && verdict.position != finding.position) continue;
+      correct_expectation(verdict, finding);
+    }
+    const bool is_cleared =
+        finding.blame == Blame::differs && std::ranges::count(verdict.cleared, finding.rank) > 0;
+    if (!verdict.rank && !is_cleared) continue;
     finding.rank = verdict.rank;
     finding.blame = verdict.blame;
     finding.sender = verdict.sender;

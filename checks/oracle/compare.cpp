@@ -152,9 +152,13 @@ void assign_blame(const WrongOutputs& outputs, Finding& finding) {
       owner = owner_of_wrong_candidates(scores, *split, ids, ties);
   }
 
+  finding.cleared = ranks_where(
+      picks.size(), [&](int rank) { return std::ranges::count(outputs.wrong, rank) == 0; });
   if (wrong.size() > 1) {
-    finding.rank = owner;
-    if (owner) finding.message += fmt::format("; the wrong candidates are rank {}'s", *owner);
+    if (!owner) return;
+    if (finding.cleared.empty() || finding.cleared == std::vector{*owner}) finding.rank = owner;
+    finding.message += finding.rank ? fmt::format("; the wrong candidates are rank {}'s", *owner)
+                                    : fmt::format("; the wrong ids lie in rank {}'s shard", *owner);
     return;
   }
   finding.rank = wrong.front();

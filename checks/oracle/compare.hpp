@@ -69,8 +69,8 @@ struct WrongOutputs {
 /// Says in the finding what those show of its cause.
 ///
 /// A shard's true candidates are a head of its ranking, so ids that stray from that name their
-/// shard. If several ranks report them, its owner sent them so. If one rank alone does, they may
-/// as well have changed on their way there.
+/// shard. If all other ranks report them, its owner sent them so. If only some do, they may as
+/// well have changed on their way, or after it.
 void assign_blame(const WrongOutputs& outputs, Finding& finding);
 
 }  // namespace lockstep

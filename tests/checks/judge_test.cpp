@@ -314,6 +314,27 @@ TEST_F(EightRanks, BlameTheRankThatMisledAllOthers) {
             std::pair(5, Blame::at_fault));
 }
 
+TEST_F(EightRanks, DoNotBlameAShardThatMostRanksGotRight) {
+  ranks[0] = ranks[1] = misled_about(5);
+  for (const Finding& finding : judge()) EXPECT_EQ(finding.rank, std::nullopt) << finding.message;
+  EXPECT_TRUE(has(found(Check::oracle).message, "the wrong ids lie in rank 5's shard"));
+}
+
+TEST_F(EightRanks, NameTheOddRankAfterAnErrorThatAllShare) {
+  for (Tensors& rank : ranks) rank = misled_about(5);
+  ranks[2].q[0][2][0] += 0.5F;
+  EXPECT_EQ(found(Check::oracle).rank, 5);
+  EXPECT_EQ(std::pair(found(Check::equal).rank, found(Check::equal).blame),
+            std::pair(std::optional(2), Blame::differs));
+}
+
+TEST_F(EightRanks, NameTheOddRankThatIsAsWrongAsTheOthers) {
+  for (Tensors& rank : ranks) rank = misled_about(5);
+  ranks[3].ids[0][0].fill(kVocab);
+  EXPECT_EQ(found(Check::oracle).rank, std::nullopt);
+  EXPECT_EQ(found(Check::equal).rank, 3);
+}
+
 TEST_F(EightRanks, LetTheOracleOutrankAWrongMajority) {
   const Tensors right = ranks[0];
   const auto& ids = right.ids[0][0];
