@@ -1,10 +1,24 @@
 #include "checks/taps/agreement.hpp"
 
 #include <algorithm>
-#include <set>
+#include <ranges>
 #include <vector>
 
 namespace lockstep {
+namespace {
+
+/// "layers.7.up" gives "layers.*.up".
+std::string without_indices(std::string_view module) {
+  std::string pattern;
+  for (const auto part : std::views::split(module, '.')) {
+    const std::string_view name(part.begin(), part.end());
+    pattern += pattern.empty() ? "" : ".";
+    pattern += name.find_first_not_of("0123456789") == std::string_view::npos ? "*" : name;
+  }
+  return pattern;
+}
+
+}  // namespace
 
 /// One pass over a step's taps, in order.
 class Agreement::Walk {
@@ -224,12 +238,12 @@ std::optional<Finding> Agreement::check(const GroupStep& step, std::span<TapOutc
   return std::nullopt;
 }
 
-std::int64_t Agreement::layers_taken_for_sharded() const {
-  std::set<std::string_view> modules;
+std::set<std::string> Agreement::layers_taken_for_sharded() const {
+  std::set<std::string> patterns;
   for (const auto& [situation, past] : pasts_) {
-    if (past.was_guessed) modules.insert(std::get<0>(situation)->module);
+    if (past.was_guessed) patterns.insert(without_indices(std::get<0>(situation)->module));
   }
-  return std::ssize(modules);
+  return patterns;
 }
 
 }  // namespace lockstep

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
+#include <string>
 #include <tuple>
 #include "checks/taps/step.hpp"
 
@@ -17,8 +19,8 @@ class Agreement {
   /// Where a step's first divergence began. It gives each tap its outcome.
   [[nodiscard]] std::optional<Finding> check(const GroupStep& step, std::span<TapOutcome> outcomes);
 
-  /// How many layers were taken for sharded only because their outputs differed on all ranks.
-  [[nodiscard]] std::int64_t layers_taken_for_sharded() const;
+  /// Patterns of the layers that were taken for sharded only because they differed on all ranks.
+  [[nodiscard]] std::set<std::string> layers_taken_for_sharded() const;
 
   /// Whether some step may have sharded its residual stream.
   [[nodiscard]] bool has_seen_scatter() const { return has_seen_scatter_; }

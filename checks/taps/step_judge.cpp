@@ -1,6 +1,7 @@
 #include "checks/taps/step_judge.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <algorithm>
 #include "base/number.hpp"
 
@@ -65,8 +66,11 @@ std::vector<std::string> StepJudge::gaps() const {
   const auto tell = [&gaps](std::int64_t count, std::string_view noun, std::string_view text) {
     if (count > 0) gaps.push_back(fmt::format(fmt::runtime(text), counted(count, noun)));
   };
-  tell(agreement_.layers_taken_for_sharded(), "layer",
-       "the outputs of {} that differed on all ranks from the start (taken for shards)");
+  if (const auto layers = agreement_.layers_taken_for_sharded(); !layers.empty()) {
+    gaps.push_back(fmt::format(
+        "the outputs of {}, which differed on all ranks from the start (taken for shards)",
+        fmt::join(layers, ", ")));
+  }
   if (agreement_.has_seen_scatter())
     gaps.emplace_back(
         "the residual stream and its norms, but for the weights of some, where the ranks may each "

@@ -111,7 +111,9 @@ void StepReader::cut_open_step() {
 
 std::string StepReader::describe_last_place() const {
   if (!aborted_.empty()) return aborted_;
-  if (!open_ || open_->is_aside())
+  if (waits_between_steps())
+    return fmt::format("was waiting in a collective after step {}", next_step_ - 1);
+  if (!open_)
     return has_begun_ ? fmt::format("had left step {}", next_step_ - 1) : "had begun no step";
   const Place& last = *open_->taps.back().place;
   if (last.is_mark()) return fmt::format("had begun step {}", open_->number);

@@ -34,15 +34,18 @@ class StepReader {
   /// Those that have ended, for the caller to take.
   std::deque<RankStep>& steps() { return steps_; }
   [[nodiscard]] const std::deque<RankStep>& steps() const { return steps_; }
-  /// The one that the rank is in.
-  [[nodiscard]] const std::optional<RankStep>& open_step() const { return open_; }
-  /// Ends that where it is.
+  /// The one that the rank is in, or null. An aside is none.
+  [[nodiscard]] const RankStep* open_step() const {
+    return open_ && !open_->is_aside() ? &*open_ : nullptr;
+  }
+  [[nodiscard]] bool waits_between_steps() const { return open_ && open_->is_aside(); }
+  /// Ends either where it is.
   void cut_open_step();
 
   [[nodiscard]] Clock::time_point last_sign() const { return last_sign_; }
   /// Whether it is in a step, or an exception has ended its last.
   [[nodiscard]] bool has_unfinished_step() const {
-    return (open_ && !open_->is_aside()) || !aborted_.empty();
+    return open_step() != nullptr || !aborted_.empty();
   }
   /// Such as "was in step 7, after model.norm (output)".
   [[nodiscard]] std::string describe_last_place() const;

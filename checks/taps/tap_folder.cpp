@@ -115,7 +115,8 @@ void TapFolder::admit_rings() {
 void TapFolder::find_undecided() {
   std::map<int, StepReader*> readers;
   for (auto& [name, ring] : rings_) {
-    if (!ring.has_group && ring.reader.open_step() && ring.reader.open_step()->is_joint)
+    if (const RankStep* open = ring.reader.open_step();
+        !ring.has_group && open != nullptr && open->is_joint)
       readers.emplace(ring.rank, &ring.reader);
   }
   undecided_.reset();

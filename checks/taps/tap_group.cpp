@@ -198,10 +198,16 @@ std::vector<int> TapGroup::absent_ranks() const {
 
 bool TapGroup::is_idle() const {
   const auto is_in_step = [](const StepReader* reader) {
-    return reader != nullptr && reader->open_step();
+    return reader != nullptr && reader->open_step() != nullptr;
   };
   if (std::ranges::any_of(readers_, is_in_step)) return false;
   return !absent_ranks().empty() || std::ranges::none_of(readers_, has_joint_step);
+}
+
+bool TapGroup::waits_between_steps() const {
+  return std::ranges::any_of(readers_, [](const StepReader* reader) {
+    return reader != nullptr && reader->waits_between_steps();
+  });
 }
 
 Seconds TapGroup::silence() const {

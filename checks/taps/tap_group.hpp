@@ -47,6 +47,8 @@ class TapGroup {
   [[nodiscard]] std::vector<int> absent_ranks() const;
   /// Whether no rank is in a step, and none is behind another.
   [[nodiscard]] bool is_idle() const;
+  /// An idle group may, as while one rank saves a file. So that is never reason to end it.
+  [[nodiscard]] bool waits_between_steps() const;
   /// Since any rank's latest tap.
   [[nodiscard]] Seconds silence() const;
   /// Steps that only some ranks took, or took on inputs of their own.

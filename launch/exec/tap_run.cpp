@@ -111,7 +111,8 @@ void TapRun::note_interruption() {
     error_.emplace(ExitCode::failed,
                    "interrupted after " + folder_.notes().engine + " had crashed");
   for (const TapGroup* group : watched_groups()) {
-    if (error_ || group->is_idle() || group->silence() < kLongerThanAnyTap) continue;
+    const bool is_at_rest = group->is_idle() && !group->waits_between_steps();
+    if (error_ || is_at_rest || group->silence() < kLongerThanAnyTap) continue;
     error_.emplace(ExitCode::failed,
                    fmt::format("interrupted after {:.0f} s without progress; {}",
                                group->silence().count(), describe_last_places(*group)));

@@ -81,8 +81,10 @@ std::string TapRun::why_nothing_compared() const {
   if (!notes.has_pytorch) return "";
   const auto has_steps = [](const StepJudge& judge) { return judge.steps_checked() > 0; };
   if (folder_.steps_without_group() > 0) {
-    return "Lockstep saw no all-reduce or all-gather of activations within a module's call, so the "
-           "ranks may be data-parallel; if they must agree, give their number in --ranks";
+    return fmt::format(
+        "Lockstep saw no all-reduce or all-gather of activations within a module's call{}, so the "
+        "ranks may be data-parallel; if they must agree, give their number in --ranks",
+        notes.ignored.empty() ? "" : " outside those of --ignore");
   }
   if (std::ranges::any_of(judges_, has_steps)) {
     return "it has one rank; run it tensor-parallel, or give this run's folder to a second run as "

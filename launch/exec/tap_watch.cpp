@@ -13,7 +13,7 @@ namespace {
 std::tuple<std::int64_t, std::size_t> reach_of(const StepReader* reader) {
   if (reader == nullptr) return {};
   const auto joint = std::ranges::count_if(reader->steps(), &RankStep::is_joint);
-  return {joint, reader->open_step() ? reader->open_step()->taps.size() : 0};
+  return {joint, reader->open_step() == nullptr ? 0 : reader->open_step()->taps.size()};
 }
 
 }  // namespace
@@ -56,11 +56,12 @@ std::optional<Finding> find_stuck_group(const TapGroup& group, const EngineNotes
       ranks_where(readers.size(), [&](int index) { return reach_of(readers[index]) == least; });
   if (last.size() == 1 && readers.size() > 1) finding.rank = group.ranks()[last.front()];
   for (const StepReader* reader : readers) {
-    if (reader == nullptr || !reader->open_step()) continue;
+    if (reader == nullptr || reader->open_step() == nullptr) continue;
     finding.round =
         std::min(reader->open_step()->number, finding.round.value_or(reader->next_step()));
   }
-  if (const StepReader* reader = readers[last.front()]; reader != nullptr && reader->open_step())
+  if (const StepReader* reader = readers[last.front()];
+      reader != nullptr && reader->open_step() != nullptr)
     finding.tensor = reader->open_step()->taps.back().place->describe();
   return finding;
 }

@@ -102,7 +102,7 @@ TEST(TapRing, LosesNoneOfAMillionStepsAndHoldsMemoryAndDiskBounded) {
   }
   const std::size_t before = ::mallinfo2().uordblks;
   while (std::ranges::any_of(lines, [](TapLine& line) {
-    return line.reader().next_step() < kSteps || line.reader().open_step();
+    return line.reader().next_step() < kSteps || line.reader().open_step() != nullptr;
   })) {
     for (TapLine& line : lines) {
       if (line.reader().steps().empty()) line.reader().read();

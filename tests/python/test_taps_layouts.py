@@ -26,6 +26,42 @@ def test_ranks_that_sum_must_agree_from_their_first_inputs_on():
     assert finding(tap(summers, expect=1).report, "equal").tensor == "Model (argument 0)"
 
 
+WITH_A_WRONG_EMBEDDING = """torch.set_grad_enabled(False)
+torch.manual_seed(0)
+model.embed, model.norm, model.row = nn.Embedding(8, 4), nn.LayerNorm(4), nn.Linear(4, 4)
+model.embed.weight[:, 0] += rank
+model(torch.arange(3))"""
+
+
+def test_an_all_reduce_that_is_awaited_later_still_shows_the_residual_stream():
+    body = """x = self.embed(x)
+        work = dist.all_reduce(y := self.row(self.norm(x)), async_op=True)
+        work.wait()
+        x = self.norm(x + y)"""
+    report = tap(on_ranks(body, WITH_A_WRONG_EMBEDDING), expect=1).report
+    assert finding(report, "equal").tensor == "embed (output)"
+
+
+def test_a_tensor_is_not_tapped_while_a_collective_may_write_it():
+    """Here it differs for certain, where in truth it would only now and then."""
+    body = """dist.all_reduce(x.clone())
+        future = dist.all_reduce(x := x.clone(), async_op=True).get_future()
+        future.wait()
+        x[0] += rank"""
+    gaps = tap(on_ranks(body)).report.data["not_checked"]
+    assert "tensors that a collective may still be writing" in gaps
+    assert "the results of collectives that their step does not await" in gaps
+
+
+def test_the_layers_that_are_taken_for_shards_are_named():
+    then = """model.rows = nn.Sequential(nn.Linear(4, 4))
+nn.init.constant_(model.rows[0].weight, rank)
+with torch.no_grad():
+    model(torch.ones(2, 4))"""
+    out = tap(on_ranks("dist.all_reduce(x := self.rows(x).repeat(2, 1))", then), "--ranks=2").out
+    assert "the outputs of rows.*, which differed on all ranks from the start" in out
+
+
 def test_a_data_parallel_collective_that_comes_first_is_not_taken_for_the_group():
     body = """dist.all_gather_into_tensor(torch.empty(4, 4), x, group=across)
         dist.all_reduce(x, group=within)

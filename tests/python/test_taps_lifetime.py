@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import finding, run
-from tapped import interrupt, model, script, serving, stored_result, tap, wait_for
+from tapped import interrupt, model, on_ranks, script, serving, stored_result, tap, wait_for
 
 torch = pytest.mark.torch
 
@@ -18,6 +18,21 @@ def test_an_idle_server_is_not_hung_and_ctrl_c_gives_its_verdict():
         assert process.poll() is None
         assert interrupt(process, signal.SIGINT) == 0
     assert (stored_result()["verdict"], stored_result()["rounds_checked"]) == ("pass", 6)
+
+
+@torch
+def test_a_rank_that_waits_between_steps_is_left_alone_but_gets_no_pass():
+    then = """model(torch.ones(2, 4))
+if rank == 1:
+    open("idle", "w").close()
+    dist.all_reduce(torch.ones(3))
+__import__("time").sleep(100)"""
+    with serving(on_ranks("dist.all_reduce(x)", then), "--timeout=2") as process:
+        time.sleep(6)
+        assert process.poll() is None
+        process.terminate()
+        assert process.wait() == 1
+    assert "rank 1 was waiting in a collective after step 0" in Path("log").read_text()
 
 
 @torch

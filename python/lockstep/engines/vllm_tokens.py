@@ -64,6 +64,10 @@ class TokenWatch:
         self._seeds: set[int] = set()
         self._step = 0
         if is_v2:
+            notes.leave_unchecked(
+                "the tokens' order by q/p, in which a wrong accept rule shows (with this model "
+                "runner of vLLM, the drafts' q is not followed)"
+            )
             for sampler in (runner.sampler, runner.rejection_sampler):
                 _wrap(type(sampler), "__call__", around(self._begin_v2, self._end))
         else:

@@ -8,7 +8,7 @@ import torch
 
 from lockstep._tensors import Tensor
 from lockstep.taps import Foreign, compiled, traffic
-from lockstep.taps.tapper import eager, guarded, is_really_running, tapper, tensors_in
+from lockstep.taps.tapper import InFlight, eager, guarded, is_really_running, tapper, tensors_in
 
 
 class Call(NamedTuple):
@@ -22,6 +22,8 @@ class Call(NamedTuple):
     filled: Tensor = None
     """The tensor or list that gets the result, unless that is returned."""
     is_async: bool = False
+    is_aside: bool = False
+    """It has come between two steps."""
 
 
 Describe = Callable[[Sequence[Any], Mapping[str, Any]], Call | None]
@@ -39,16 +41,47 @@ def _before(describe: Describe, arguments: Sequence[Any], named: Mapping[str, An
         return None  # The function itself will say what is wrong with its arguments.
     if call is None or not (sent := tensors_in(call.sent)):
         return None
-    traffic.issue(call.what, call.role, call.ranks, sent[0], call.is_async)
+    is_aside = traffic.issue(call.what, call.role, call.ranks, sent[0], call.is_async)
     tapper.is_in_collective = True
-    return call
+    return call._replace(is_aside=is_aside)
 
 
 @guarded
 def _after(call: Call, result: object) -> None:
+    results = tensors_in(result if call.filled is None else call.filled)
+    deliver = functools.partial(traffic.deliver, call.what, call.role, call.ranks, results)
     if not call.is_async:
-        results = tensors_in(result if call.filled is None else call.filled)
-        traffic.deliver(call.what, call.role, call.ranks, results)
+        deliver()
+    elif tapper.is_in_step:
+        tapper.in_flight.append(InFlight(result, results, deliver))
+        _tap_waits()
+
+
+@guarded
+def _leave(call: Call) -> None:
+    tapper.is_in_collective = False
+    if call.is_aside:
+        tapper.end_step()
+
+
+@guarded
+def _after_wait(work: object) -> None:
+    for at, collective in enumerate(tapper.in_flight):
+        if collective.work is work:
+            tapper.in_flight.pop(at).on_arrival()
+            return
+
+
+@functools.cache
+def _tap_waits() -> None:
+    untapped = torch.distributed.distributed_c10d.Work.wait
+
+    def wait(self: object, *arguments: Foreign, **named: Foreign) -> Foreign:
+        result = untapped(self, *arguments, **named)
+        _after_wait(self)
+        return result
+
+    torch.distributed.distributed_c10d.Work.wait = eager(wait)
 
 
 def with_taps(
@@ -70,9 +103,9 @@ def with_taps(
             return function(*arguments, **named)
         try:
             result = function(*arguments, **named)
+            _after(call, result)
         finally:
-            tapper.is_in_collective = False
-        _after(call, result)
+            _leave(call)
         return result
 
     return eager(collective_with_taps)

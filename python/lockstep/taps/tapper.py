@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import torch
 import torch.distributed as dist
@@ -93,6 +93,14 @@ def _tap_of(place: Place, tensor: Tensor, flags: int) -> Tap:
     return Tap(place)
 
 
+class InFlight(NamedTuple):
+    """A collective that has not been waited for."""
+
+    work: object
+    results: Sequence[Tensor]
+    on_arrival: Callable[[], None]
+
+
 @dataclass
 class _Lane:
     """The main thread's steps, or those of all other threads, of which one at a time has one."""
@@ -125,6 +133,7 @@ class Tapper(threading.local):
         self.last_compiled: Layer | None = None
         """Compiled code has no calls, so its collectives are named after the last norm."""
         self.guess = GroupGuess()
+        self.in_flight: list[InFlight] = []
 
     @property
     def _lane(self) -> _Lane:
@@ -188,6 +197,9 @@ class Tapper(threading.local):
         if self.is_in_step:
             if self.guess.has_candidate:
                 self.join_guessed_group()
+            if self.in_flight:
+                notes.leave_unchecked("the results of collectives that their step does not await")
+                self.in_flight.clear()
             self.write([Tap(Place("", "", "end", "end" if is_whole else "abort"))])
             self.is_in_step = False
             self._lane.lock.release()
@@ -214,10 +226,18 @@ class Tapper(threading.local):
         ranks: Ranks = (),
     ) -> list[Tap]:
         flags |= KEPT if notes.settings()["keep"] == layer.name else 0
-        return [
+        taps = [
             _tap_of(Place(layer.model, layer.name, what, role, layer.kind, ranks), tensor, flags)
             for what, tensor in tensors.items()
         ]
+        return [tap for tap in taps if not self._is_being_written(tap.tensor)]
+
+    def _is_being_written(self, tensor: Tensor) -> bool:
+        for collective in self.in_flight if tensor is not None else ():
+            if any(torch._C._is_alias_of(tensor, result) for result in collective.results):
+                notes.leave_unchecked("tensors that a collective may still be writing")
+                return True
+        return False
 
     def tap_step_inputs(
         self, layer: Layer, inputs: Mapping[str, Tensor], live_rows: int = 0
@@ -254,7 +274,9 @@ class Tapper(threading.local):
 
     def tap_decision(self, name: str, role: str, tensors: Mapping[str, Tensor]) -> None:
         """`role` is "input" for what it is made from, and else "output"."""
-        is_aside = self.begin_step(name, "begin-aside")
+        # A graph is replayed within a step, and a mark in it would bring the padding back.
+        is_captured = self.is_tapping and self.recorder is not None and self.recorder.is_capturing()
+        is_aside = not is_captured and self.begin_step(name, "begin-aside")
         self.write(self.taps_at(Layer("", name, "decider"), role, tensors))
         if is_aside:
             self.end_step()

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from lockstep._tensors import Tensor
-from lockstep.taps import notes
 from lockstep.taps.groups import Ranks
 from lockstep.taps.layers import Layer
 from lockstep.taps.recorder import PADDED, Place, Tap
@@ -26,20 +25,29 @@ def _admit(role: str, ranks: Ranks, tensor: Tensor) -> Layer | None:
     return layer if len(recorder.group) > 1 and recorder.group.issubset(ranks) else None
 
 
-def issue(what: str, role: str, members: Sequence[int], sent: Tensor, is_async: bool) -> None:
-    """Before a collective. `role` is its result's, or empty if that only one rank has made."""
+def _begin_aside(role: str, layer: Layer) -> bool:
+    """Ranks wait for a server's next request in a broadcast, so that is no part of any step."""
+    return bool(role) and tapper.begin_step(layer.name, "begin-aside")
+
+
+def issue(what: str, role: str, members: Sequence[int], sent: Tensor, is_async: bool) -> bool:
+    """Before a collective. `role` is its result's, or empty if that only one rank has made.
+
+    True if it has begun an aside, which shows a rank that waits between two steps.
+    """
     ranks = tuple(sorted(members))
-    if not (tapper.is_tapping and (layer := _admit(role, ranks, sent))):
-        return
+    if not (layer := _admit(role, ranks, sent)):
+        return False
+    if not tapper.is_tapping:
+        return not is_async and _begin_aside(role, layer)
     if tapper.calls:
         tapper.calls[0].is_joint = True
         tapper.calls[-1].has_whole_weights = False  # A norm of a shard sums its statistics.
-    if is_async:
-        notes.leave_unchecked("the results of collectives that are not waited for at once")
     if is_async or tapper.is_fine(layer):
         role = "scattered" if is_async and role == "scattered" else "issued"
         place = Place(layer.model, layer.name, f"{what} call", role, ranks=ranks)
         tapper.write([Tap(place, sent, PADDED, False)])
+    return False
 
 
 def deliver(what: str, role: str, members: Sequence[int], results: Sequence[Tensor]) -> None:
@@ -49,8 +57,7 @@ def deliver(what: str, role: str, members: Sequence[int], results: Sequence[Tens
         return
     if role == "scattered":
         Tapper.has_scattered = True
-    # Ranks wait for a server's next request in a broadcast, so that is no part of any step.
-    is_aside = bool(role) and not tapper.is_tapping and tapper.begin_step(layer.name, "begin-aside")
+    is_aside = not tapper.is_tapping and _begin_aside(role, layer)
     if tapper.is_tapping:
         parts = {f"{what}, part {at}": one for at, one in enumerate(results)}
         named = parts if len(parts) > 1 else {what: results[0]}
