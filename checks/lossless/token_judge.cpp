@@ -94,6 +94,7 @@ std::string TokenJudge::name(std::int64_t token) const {
 }
 
 std::string TokenJudge::known_cause() const {
+  if (has_one_prompt_) return "if only this workload fails, different requests share their noise";
   return name_cause(odds_of_verified_, odds_of_bonus_, rules_);
 }
 

@@ -37,6 +37,9 @@ class TokenJudge {
   explicit TokenJudge(FilterRules rules, Tokens tokens = Tokens::are_named)
       : rules_(std::move(rules)), tokens_(tokens) {}
 
+  /// Such requests draw alike if they share noise, which can look like any of the known faults.
+  void note_one_prompt() { has_one_prompt_ = true; }
+
   void add(const Emission& emission);
   /// One row of an accept step's output, and its drafts. `rows` has one more than those.
   void add_step(Emission emission, std::span<const TargetRow* const> rows,
@@ -62,6 +65,7 @@ class TokenJudge {
 
   FilterRules rules_;
   Tokens tokens_;
+  bool has_one_prompt_ = false;
   DrawTest draws_;
   EventCount at_cuts_;
   EventCount accepted_;  ///< A trial is a row, and its hit the share of its drafts.

@@ -129,6 +129,11 @@ std::string describe_ending(const Result& result, const std::filesystem::path& r
   if (const CaseResult* one = result.case_of_tokens(); passed && one != nullptr) {
     text += fmt::format("Bound: {}{}.\n", one->lossless.value().describe_bound(),
                         result.cases.size() > 1 ? " of " + escape_terminal(one->name) : "");
+    const CaseResult& widest = *std::ranges::max_element(result.cases, {}, &CaseResult::vocab_size);
+    if (widest.lossless && widest.vocab_size > one->vocab_size) {
+      text += fmt::format("At vocabulary {}, {}.\n", with_commas(widest.vocab_size),
+                          widest.lossless->describe_bound());
+    }
   }
   if (!result_file.empty())
     text += fmt::format("Result: {}\n", escape_terminal(result_file.string()));

@@ -3,7 +3,10 @@
 namespace lockstep {
 
 void AcceptJudge::add(std::size_t variant, std::int64_t round, const Snapshot& snapshot) {
-  if (variant == judges_.size()) judges_.emplace_back(case_->requests->promise().filter_rules);
+  if (variant == judges_.size()) {
+    judges_.emplace_back(case_->requests->promise().filter_rules);
+    if (case_->requests->has_one_prompt()) judges_.back().note_one_prompt();
+  }
   const RequestPlan& plan = case_->requests->plan();
   const auto [batch, depth] = case_->largest();
   const TensorView tokens = snapshot.find("tokens").value();

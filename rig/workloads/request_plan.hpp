@@ -11,6 +11,7 @@ struct RequestPlan {
   std::uint64_t seed = 0;
   int kinds = 1;
   int rows_of_kind = 2;
+  int first_positions = 4096;  ///< A request begins at a position below this.
 
   [[nodiscard]] LOCKSTEP_HD bool is_new(std::uint64_t round, int row) const {
     return round == 0 || turn_of(round, row) != turn_of(round - 1, row);
@@ -30,7 +31,7 @@ struct RequestPlan {
   }
 
   [[nodiscard]] LOCKSTEP_HD std::int64_t first_position(std::uint64_t round, int row) const {
-    return static_cast<std::int64_t>(mix64(seed_of(round, row)) % 4096);
+    return static_cast<std::int64_t>(mix64(seed_of(round, row)) % first_positions);
   }
 
   /// A position that was drafted and not reached has the same row in the next round, so that noise

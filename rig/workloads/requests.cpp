@@ -62,6 +62,10 @@ Requests::Requests(const Workload& workload, int vocab_size, std::uint64_t seed,
       is_rounded_((file_ ? file_->is_bf16() : !workload.has_f32_logits) ||
                   promise_.dtype == DType::bf16),
       dtype_(promise_.dtype.value_or(is_rounded_ ? DType::bf16 : DType::f32)) {
+  if (workload.has_one_prompt) {
+    plan_.first_positions = 1;
+    return;
+  }
   const int most_logits = file_ ? 1 << 24 : 1 << 21;
   plan_.rows_of_kind =
       std::max(std::min(most_logits / vocab_size, 1088) / plan_.kinds, kLeastRowsOfKind);
@@ -84,7 +88,7 @@ RoundInputs Requests::round(std::int64_t round, Shape shape) const {
 std::vector<float> Requests::made_up_logits(int row) const {
   const std::uint64_t own = hash_of(plan_.seed, row);
   const std::uint64_t common = workload_.is_sweep ? mix64(own) : plan_.seed;
-  const double steepness = 0.8 + unit_from(hash_of(own, 1));
+  const double steepness = workload_.has_one_prompt ? 0.3 : 0.8 + unit_from(hash_of(own, 1));
   const double level = std::array{-20., -6., 0., 8.}.at(own % 4);
   std::vector<float> logits(vocab_size_);
   for (int id = 0; id < vocab_size_; ++id) {
@@ -105,7 +109,8 @@ std::vector<float> Requests::made_up_logits(int row) const {
 /// From a perfect drafter, which leaves no residual, to a poor one.
 std::vector<float> Requests::made_up_draft(int row, std::vector<float> logits) const {
   const std::uint64_t own = hash_of(plan_.seed, row, 4);
-  const double error = std::array{0., 0.3, 0.3, 0.7, 0.7, 1.2, 1.2, 2.5}.at(own % 8);
+  constexpr std::array kErrors{0., 0.3, 0.3, 0.7, 0.7, 1.2, 1.2, 2.5};
+  const double error = workload_.has_one_prompt ? 1.2 : kErrors.at(own % kErrors.size());
   const float best = std::ranges::max(logits);
   for (int id = 0; id < vocab_size_; ++id) {
     const std::uint64_t bits = hash_of(own, id);
@@ -117,6 +122,7 @@ std::vector<float> Requests::made_up_draft(int row, std::vector<float> logits) c
 }
 
 void Requests::add_row(int row, RowPool& pool) const {
+  if (workload_.has_one_prompt) row = 0;
   const std::size_t in_file =
       file_ ? row * std::max<std::size_t>(file_->rows() / rows(), 1) % file_->rows() : 0;
   std::vector<float> logits = file_ ? file_->logits(in_file) : made_up_logits(row);

@@ -57,6 +57,7 @@ class Requests final : public Source {
   /// By kind. Each value is one that float32 has.
   [[nodiscard]] std::span<const SamplingSettings> settings() const { return settings_; }
   [[nodiscard]] bool is_sampled() const { return workload_.sampling != Sampling::greedy; }
+  [[nodiscard]] bool has_one_prompt() const { return workload_.has_one_prompt; }
   [[nodiscard]] DType dtype() const { return dtype_; }
   [[nodiscard]] int rows() const { return plan_.kinds * plan_.rows_of_kind; }
   /// It is made when it is needed, and lasts while it is held. Only one thread may ask.

@@ -31,6 +31,8 @@ def test_the_example_passes_the_default_check_and_states_its_bound():
     assert re.search(
         rf"no tested event is off by more than 0.0\d+, in {tokens:,} tokens", report.text
     )
+    assert "At vocabulary 262,144, no tested event is off by more than 0." in report.text
+    assert "accept-alike" in {case["workload"] for case in report.data["cases"]}
 
 
 @BOTH_BACKENDS
@@ -97,6 +99,15 @@ def test_a_bias_that_is_no_known_fault_has_a_size_and_no_cause(bug):
 )
 def test_a_fault_is_found_by_its_check(bug, check, settings):
     assert finding(failure_with(bug, **settings), check)
+
+
+@pytest.mark.parametrize(
+    "bug",
+    ["one_uniform_for_all_rows", "one_residual_noise_for_all_rows", "noise_of_the_position_alone"],
+)
+def test_noise_that_requests_share_shows_in_samples_of_one_prompt(bug):
+    report = failure_with(bug, workload="accept-alike", bound=1, rounds=128)
+    assert "different requests share their noise" in finding(report, "lossless").message
 
 
 def test_the_block_rule_passes():

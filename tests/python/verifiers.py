@@ -1,6 +1,7 @@
 """Accept steps on the host, each for one part of the interface or one fault."""
 
 import time
+from types import SimpleNamespace
 
 import numpy as np
 from blind_spots import Altered
@@ -41,6 +42,28 @@ class Buggy(Standard):
 
     def same_noise_every_round(self, round):
         self.random = np.random.default_rng(0)
+        self.right(round)
+
+    def one_uniform_for_all_rows(self, round):
+        own = np.random.default_rng(round.seeds + round.positions)
+        self.random = SimpleNamespace(
+            random=lambda shape: own.random(shape[1]), standard_exponential=own.standard_exponential
+        )
+        self.right(round)
+
+    def one_residual_noise_for_all_rows(self, round):
+        own = np.random.default_rng(round.seeds + round.positions)
+        self.random = SimpleNamespace(
+            random=own.random, standard_exponential=lambda shape: own.standard_exponential(shape[1])
+        )
+        self.right(round)
+
+    def noise_of_the_position_alone(self, round):
+        rows = [np.random.default_rng(position) for position in round.positions]
+        self.random = SimpleNamespace(
+            random=lambda shape: [row.random(shape[1]) for row in rows],
+            standard_exponential=lambda shape: [row.standard_exponential(shape[1]) for row in rows],
+        )
         self.right(round)
 
     def own_noise_on_each_rank(self, round):
