@@ -42,12 +42,21 @@ TokenFile::TokenFile(const std::filesystem::path& path, const GivenSettings& giv
   const TensorSpec* logits = file_.spec_of("logits");
   const TensorSpec* tokens = file_.spec_of("tokens");
   if (logits == nullptr || tokens == nullptr) {
-    refuse(fmt::format("it needs the tensors 'logits' and 'tokens', and has {}",
-                       file_.names().empty() ? "none" : names_in(file_.names())));
+    constexpr std::size_t kMostNamed = 8;
+    std::vector<std::string> names = file_.names();
+    const bool has_list = std::ranges::count(names, "logits.0") > 0;
+    if (names.size() > kMostNamed) {
+      names.resize(kMostNamed);
+      names.emplace_back("and more");
+    }
+    refuse(fmt::format("it needs the tensors 'logits' and 'tokens', and has {}{}",
+                       names.empty() ? "none" : names_in(names),
+                       has_list ? "; join the list of logits into one tensor" : ""));
   }
   const Extents& whole = logits->shape;
   if (whole.size() != 2 || logits->count() == 0 || std::ranges::max(whole) > INT32_MAX)
-    refuse(fmt::format("'logits' is {}, and must be [N, vocab]", logits->describe()));
+    refuse(fmt::format("'logits' is {}, and must be [N, vocab]; reshape it and 'tokens' alike",
+                       logits->describe()));
   rows_ = whole[0];
   vocab_size_ = static_cast<int>(whole[1]);
   const std::int64_t draws = tokens->shape.size() == 2 ? tokens->shape[1] : 1;

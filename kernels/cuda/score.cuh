@@ -53,7 +53,7 @@ class RowScorer {
       const Span span = Span::at(job_, row_at(job_, own), position, index);
       Proposer proposer(job_, policy_, scratch_.propose, meetings_, span, tile_, await_entry(span));
       if ((idle_rows_ >> own & 1) != 0) continue;
-      const int slot = hear_slot(settled(own), position);
+      const int slot = hear_slot(settled(own), position);  // Or sm_120 spills the slot's address.
       if (slot == kIdle) {
         idle_rows_ |= 1U << own;
       } else {

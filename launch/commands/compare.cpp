@@ -17,12 +17,14 @@ namespace {
 constexpr std::string_view kCompareLine = "{:<22}{:>10}{:>10}{:>9}  {:<20}{:>7}  {}\n";
 
 void require_like_machines(Facts before, Facts after) {
+  for (Facts* facts : {&before, &after}) facts->emplace("ranks", fmt::to_string(kDefaultRanks));
   for (const Facts& facts : {before, after}) {
     for (const auto& [name, value] : facts) {
       if (before[name] == after[name]) continue;
-      throw UsageError(escape_terminal(fmt::format(
-          "the runs are from unlike machines: {} is '{}' in the old one, and '{}' in the new", name,
-          before[name], after[name])));
+      throw UsageError(
+          escape_terminal(fmt::format("the runs are from unlike machines or groups: {} is '{}' in "
+                                      "the old one, and '{}' in the new",
+                                      name, before[name], after[name])));
     }
   }
 }

@@ -153,6 +153,7 @@ Options options_from(const Settings& settings) {
   }
   for (const Split& split : options.cases.splits) {
     if (split.ranks() == options.place.ranks) continue;
+    if (options.place.ranks == 1) throw UsageError("one rank has no shards; leave --split out");
     throw UsageError(fmt::format(
         "--split {} makes {} shards, for {}; give the first column of each rank but rank 0, with "
         "colons between them, as in --ranks 4 --split 100:200:300",

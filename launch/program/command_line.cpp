@@ -98,8 +98,12 @@ std::vector<std::string> read_operands(const CommandInfo& command, std::vector<s
                                  command.name));
   }
   extras.insert(extras.end(), rest.begin(), rest.end());
-  if (extras.size() < command.least_operands || extras.size() > command.most_operands)
-    throw UsageError("the usage is: " + usage);
+  if (extras.size() < command.least_operands) throw UsageError("the usage is: " + usage);
+  if (extras.size() > command.most_operands) {
+    throw UsageError(fmt::format("{} takes at most {}; the usage is: {}", command.name,
+                                 counted(static_cast<int>(command.most_operands), "argument"),
+                                 usage));
+  }
   return extras;
 }
 

@@ -98,21 +98,9 @@ struct CaseRunner {
     Findings findings;
     do {
       const Window window = variants.run_window();
-      // Hashing must go round by round, and takes as long as all the checks do on several cores.
-      auto logging =
-          std::async(std::launch::async, [&] { outputs.add(window.variants[0].rounds); });
-      Findings found = judge.judge(window);
-      logging.get();
-      const auto [of_tokens, summary] = judge.test_tokens(outcome.variants, false_alarm_rate(of));
-      // A drafter's other faults skew its draws too, which is then no news.
-      if (of.requests || (found.empty() && findings.empty())) keep_earliest(found, of_tokens);
-      outcome.lossless = summary;
+      const Findings found = judge_window(of, window, !findings.empty(), outcome);
       if (!found.empty()) follow_up(window, found, findings.empty() && result.findings.empty());
       keep_earliest(findings, found);
-
-      outcome.rounds_checked = window.end * std::ssize(window.variants);
-      note_checks_run(judge.checks_run(), judge.has_had_live_row(), result);
-      if (setting.instruments.hears_calls()) result.mark_run(Check::quiet);
       listener.window_checked(result, outcome);
       // A saved file has every round. Otherwise the first bad window tells all there is to know.
     } while (variants.rounds_run() < of.rounds && (findings.empty() || !options.save.empty()) &&
@@ -120,6 +108,23 @@ struct CaseRunner {
 
     keep_earliest(findings, outputs.end(of, variants.rounds_run() == of.rounds));
     return findings;
+  }
+
+  Findings judge_window(const Case& of, const Window& window, bool has_failed,
+                        CaseResult& outcome) {
+    // Hashing must go round by round, and takes as long as all the checks do on several cores.
+    auto logging = std::async(std::launch::async, [&] { outputs.add(window.variants[0].rounds); });
+    Findings found = judge.judge(window);
+    logging.get();
+    const auto [of_tokens, summary] = judge.test_tokens(outcome.variants, false_alarm_rate(of));
+    // A drafter's other faults skew its draws too, which is then no news.
+    if (of.requests || (found.empty() && !has_failed)) keep_earliest(found, of_tokens);
+
+    outcome.lossless = summary;
+    outcome.rounds_checked = window.end * std::ssize(window.variants);
+    note_checks_run(judge.checks_run(), judge.has_had_live_row(), result);
+    if (setting.instruments.hears_calls()) result.mark_run(Check::quiet);
+    return found;
   }
 
   /// Half of the run's goes to the cases that have a bound to reach.

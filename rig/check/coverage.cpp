@@ -68,7 +68,7 @@ void note_gaps_of_verifier(const Matrix& matrix, Result& result) {
   const auto lacks_bound = [](const Case& one) { return !one.bound && one.requests->is_sampled(); };
   if (std::ranges::any_of(matrix.cases, lacks_bound)) {
     result.not_checked.emplace_back(
-        "a small bias in the cases that have few tokens (name one in --workload, or give --vocab)");
+        "a bias in the cases that have few tokens (name one in --workload, or give --vocab)");
   }
 }
 
@@ -136,7 +136,11 @@ void note_gaps_of_share(const Matrix& matrix, std::span<const Case* const> own, 
 }
 
 void note_gaps(const CheckOptions& options, const Matrix& matrix, Result& result) {
-  if (options.fault) result.notes.push_back("a fault is planted: " + options.fault->to_text());
+  if (const auto& fault = options.fault) {
+    const bool is_on_all = fault->info().victims == Victims::all && options.place.ranks > 1;
+    result.notes.push_back(fmt::format("a fault is planted: {}{}", fault->to_text(),
+                                       is_on_all ? "; this one is always on every rank" : ""));
+  }
   if (const Jitter jitter = options.jitter_of(0); jitter.is_on)
     result.notes.push_back(fmt::format("the ranks are jittered, with the seed {}", jitter.seed));
 

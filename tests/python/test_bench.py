@@ -152,7 +152,7 @@ def test_compare_reads_rows_with_decimal_commas(separator):
 @pytest.mark.parametrize(
     ("file", "old", "new", "words"),
     [
-        ("env.json", '"mps": "yes"', '"mps": "no"', "unlike machines: mps is 'yes'"),
+        ("env.json", '"mps": "yes"', '"mps": "no"', "unlike machines or groups: mps is 'yes'"),
         ("env.json", "bench/1", "bench/2", "needs a newer Lockstep"),
         ("rows.csv", ",129280,", ",600,", "ran on other inputs"),
         ("rows.csv", "\nfused,4,5,3,", "\nfused,4,5,3,x", "us_per_round must be a number"),

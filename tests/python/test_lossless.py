@@ -160,3 +160,10 @@ def test_a_draft_that_is_no_distribution_is_a_finding_unless_the_token_had_none(
 )
 def test_bad_input_is_named(options, tensors, message):
     assert message in lossless(*options, expect=2, **tensors).message
+
+
+def test_a_list_of_logits_gets_a_short_hint():
+    np.savez("rows.npz", **{f"logits.{at}": row for at, row in enumerate(LOGITS)})
+    message = run(NATIVE, "lossless", "rows.npz", expect=2).message
+    assert message.endswith(", and more; join the list of logits into one tensor")
+    assert len(message) < 300
