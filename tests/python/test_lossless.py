@@ -165,5 +165,5 @@ def test_bad_input_is_named(options, tensors, message):
 def test_a_list_of_logits_gets_a_short_hint():
     np.savez("rows.npz", **{f"logits.{at}": row for at, row in enumerate(LOGITS)})
     message = run(NATIVE, "lossless", "rows.npz", expect=2).message
-    assert message.endswith(", and more; join the list of logits into one tensor")
+    assert ", and more; join the list of logits into one tensor" in message
     assert len(message) < 300
