@@ -15,6 +15,7 @@ from lockstep.taps import Foreign, collectives, compiled, layers, modules, notes
 from lockstep.taps.layers import Layer
 from lockstep.taps.recorder import ALL_ROWS
 from lockstep.taps.tapper import tapper, tensors_in
+from lockstep.taps.tokens import first_of_rows
 
 _require = functools.partial(hooks.require, "SGLang")
 _COLLECTIVES = {
@@ -127,8 +128,7 @@ def _emitted(tokens: Tensor, counts: Tensor) -> Tensor:
     """Each request has a row of tokens, which may hold anything beyond its count."""
     if len(counts) == 0 or tokens.numel() % len(counts):
         return tokens
-    rows = tokens.reshape(len(counts), -1)
-    return rows.where(torch.arange(rows.shape[1], device=rows.device) < counts[:, None], -1)
+    return first_of_rows(tokens.reshape(len(counts), -1), counts)
 
 
 def _begin_pass(layer: Layer, inputs: Mapping[str, Tensor], rows: int) -> None:

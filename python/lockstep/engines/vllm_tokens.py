@@ -4,14 +4,13 @@ import functools
 import itertools
 from collections.abc import Collection, Sequence
 
-import torch
 from vllm.distributed import parallel_state
 
 from lockstep._tensors import Tensor
 from lockstep.engines import hooks
 from lockstep.engines.hooks import around
 from lockstep.taps import Foreign, notes
-from lockstep.taps.tokens import Request, Rows, TokenSender
+from lockstep.taps.tokens import Request, Rows, TokenSender, first_of_rows
 
 _wrap = functools.partial(hooks.wrap, "vLLM")
 
@@ -37,7 +36,7 @@ def emitted_tokens(output: Foreign) -> Tensor:
     tokens = output.sampled_token_ids
     if (counts := getattr(output, "num_sampled", None)) is None:
         return tokens
-    return tokens.where(torch.arange(tokens.shape[1], device=tokens.device) < counts[:, None], -1)
+    return first_of_rows(tokens, counts)
 
 
 def _why_not_judged(config: Foreign, runner: Foreign) -> str | None:

@@ -171,9 +171,10 @@ def adopt(
         layer.is_joint = any(
             [visit(child, prefix + key, layer, is_among_shards) for key, child in children.items()]
         )
+        beside = [module, *children.values()] if new_norms and module is not root else []
+        has_matrices = any(map(_has_matrix, beside))
         for norm in new_norms:
-            is_beside = module is not root and any(map(_has_matrix, [module, *children.values()]))
-            known[norm].has_whole_weights = _has_whole_weights(norm, known[norm].kind, is_beside)
+            known[norm].has_whole_weights = _has_whole_weights(norm, known[norm].kind, has_matrices)
         return layer.is_joint or layer.kind == "sharded"
 
     def kind_of(module: nn.Module, name: str, is_among_shards: bool) -> str:

@@ -5,6 +5,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import torch
@@ -230,14 +231,14 @@ class Tapper(threading.local):
             _tap_of(Place(layer.model, layer.name, what, role, layer.kind, ranks), tensor, flags)
             for what, tensor in tensors.items()
         ]
-        return [tap for tap in taps if not self._is_being_written(tap.tensor)]
+        return list(filterfalse(self._is_being_written, taps)) if self.in_flight else taps
 
-    def _is_being_written(self, tensor: Tensor) -> bool:
-        for collective in self.in_flight if tensor is not None else ():
-            if any(torch._C._is_alias_of(tensor, result) for result in collective.results):
-                notes.leave_unchecked("tensors that a collective may still be writing")
-                return True
-        return False
+    def _is_being_written(self, tap: Tap) -> bool:
+        results = (one for collective in self.in_flight for one in collective.results)
+        if tap.tensor is None or not any(torch._C._is_alias_of(tap.tensor, one) for one in results):
+            return False
+        notes.leave_unchecked("tensors that a collective may still be writing")
+        return True
 
     def tap_step_inputs(
         self, layer: Layer, inputs: Mapping[str, Tensor], live_rows: int = 0
@@ -272,11 +273,15 @@ class Tapper(threading.local):
         whole = {name: one for name, one in weights if not _is_cut(one)}
         return self.taps_at(layer, "weight", whole)
 
+    def _is_between_steps(self) -> bool:
+        """An engine's graph is replayed in a step, where a mark would bring the padding back."""
+        if self.is_in_step:
+            return False
+        return not (self.is_served and self.recorder is not None and self.recorder.is_capturing())
+
     def tap_decision(self, name: str, role: str, tensors: Mapping[str, Tensor]) -> None:
         """`role` is "input" for what it is made from, and else "output"."""
-        # A graph is replayed within a step, and a mark in it would bring the padding back.
-        is_captured = self.is_tapping and self.recorder is not None and self.recorder.is_capturing()
-        is_aside = not is_captured and self.begin_step(name, "begin-aside")
+        is_aside = self._is_between_steps() and self.begin_step(name, "begin-aside")
         self.write(self.taps_at(Layer("", name, "decider"), role, tensors))
         if is_aside:
             self.end_step()

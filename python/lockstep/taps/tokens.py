@@ -52,6 +52,11 @@ class _Step:
     tokens: Tensor = None
 
 
+def first_of_rows(tokens: Tensor, counts: Tensor) -> Tensor:
+    """So many of each row, padded with -1. An engine may leave the rest unwritten."""
+    return tokens.where(torch.arange(tokens.shape[1], device=tokens.device) < counts[:, None], -1)
+
+
 def _to_host(tensor: Tensor, parts: Sequence[slice]) -> Tensor:
     """A copy, in the stream's order."""
     return torch.cat([tensor[part] for part in parts]).to("cpu", non_blocking=True)

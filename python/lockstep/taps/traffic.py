@@ -59,8 +59,10 @@ def deliver(what: str, role: str, members: Sequence[int], results: Sequence[Tens
         Tapper.has_scattered = True
     is_aside = not tapper.is_tapping and _begin_aside(role, layer)
     if tapper.is_tapping:
-        parts = {f"{what}, part {at}": one for at, one in enumerate(results)}
-        named = parts if len(parts) > 1 else {what: results[0]}
+        named = {
+            what if len(results) == 1 else f"{what}, part {at}": one
+            for at, one in enumerate(results)
+        }
         tapper.write(tapper.taps_at(layer, role or "shared", named, PADDED, ranks))
     if is_aside:
         tapper.end_step()
