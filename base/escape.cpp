@@ -23,6 +23,8 @@ std::size_t wide_character_bytes(std::string_view text) {
   return code < least || code > 0x10FFFF || is_reserved ? 0 : bytes;
 }
 
+bool continues_character(char letter) { return (letter & 0xC0) == 0x80; }
+
 /// `append_ascii` decides about the ASCII letters.
 void append_escaped(std::string& out, std::string_view text, const auto& append_ascii) {
   for (std::size_t at = 0; at < text.size();) {
@@ -101,6 +103,25 @@ std::string escape_lines(std::string_view text) {
                           : std::string(1, is_control(letter) && letter != '\t' ? '?' : letter);
   });
   return out;
+}
+
+std::string clipped(std::string_view text, std::size_t most_bytes) {
+  if (text.size() <= most_bytes) return std::string(text);
+  while (most_bytes > 0 && continues_character(text[most_bytes])) --most_bytes;
+  return std::string(text.substr(0, most_bytes)) + "…";
+}
+
+std::size_t columns_of(std::string_view text) {
+  return text.size() - std::ranges::count_if(text, continues_character);
+}
+
+std::string some_of(const std::vector<std::string>& names) {
+  constexpr std::size_t kMost = 12;
+  std::string text;
+  for (std::size_t index = 0; index < std::min(names.size(), kMost); ++index)
+    text += fmt::format("{}'{}'", index == 0 ? "" : ", ", escape_terminal(clipped(names[index])));
+  if (names.size() > kMost) text += fmt::format(" and {} more", names.size() - kMost);
+  return names.empty() ? "none" : text;
 }
 
 }  // namespace lockstep

@@ -15,14 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string list_some(const std::set<std::string>& names) {
-  constexpr std::ptrdiff_t kMost = 12;
-  const std::ptrdiff_t rest = std::max<std::ptrdiff_t>(std::ssize(names) - kMost, 0);
-  return escape_terminal(fmt::format("'{:.100}'{}",
-                                     fmt::join(names.begin(), std::prev(names.end(), rest), "', '"),
-                                     rest == 0 ? "" : fmt::format(" and {} more", rest)));
-}
-
 /// Flags and counters are small, and go to the judge whole.
 Watch state_watch(const DumpedTensors& tensors, Role role) {
   constexpr std::size_t kMaxStateBytes = std::size_t{512} << 20;
@@ -115,8 +107,10 @@ class Differ {
         throw UsageError("there is no tensor to compare, or all are empty or left out");
     }
     if (!as_bytes_.empty())
-      report_.notes.push_back("compared as bytes, not as numbers: " + list_some(as_bytes_));
-    if (!left_out_.empty()) report_.gaps.push_back(list_some(left_out_) + " (left out)");
+      report_.notes.push_back("compared as bytes, not as numbers: " +
+                              some_of({as_bytes_.begin(), as_bytes_.end()}));
+    if (!left_out_.empty())
+      report_.gaps.push_back(some_of({left_out_.begin(), left_out_.end()}) + " (left out)");
     for (std::string& reason : report_.uncompared) reason = escape_terminal(reason);
     std::ranges::stable_sort(report_.findings, {}, [](const Finding& finding) {
       return std::pair(!finding.round, finding.round);

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 #include "base/error.hpp"
+#include "base/escape.hpp"
 #include "base/number.hpp"
 #include "checks/oracle/scorer.hpp"
 
@@ -42,15 +43,9 @@ TokenFile::TokenFile(const std::filesystem::path& path, const GivenSettings& giv
   const TensorSpec* logits = file_.spec_of("logits");
   const TensorSpec* tokens = file_.spec_of("tokens");
   if (logits == nullptr || tokens == nullptr) {
-    constexpr std::size_t kMostNamed = 8;
-    std::vector<std::string> names = file_.names();
+    const std::vector<std::string> names = file_.names();
     const bool has_list = std::ranges::count(names, "logits.0") > 0;
-    if (names.size() > kMostNamed) {
-      names.resize(kMostNamed);
-      names.emplace_back("and more");
-    }
-    refuse(fmt::format("it needs the tensors 'logits' and 'tokens', and has {}{}",
-                       names.empty() ? "none" : names_in(names),
+    refuse(fmt::format("it needs the tensors 'logits' and 'tokens', and has {}{}", some_of(names),
                        has_list ? "; join the list of logits into one tensor" : ""));
   }
   const Extents& whole = logits->shape;

@@ -1,7 +1,6 @@
 #include "checks/taps/step_judge.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <algorithm>
 #include "base/number.hpp"
 
@@ -69,7 +68,7 @@ std::vector<std::string> StepJudge::gaps() const {
   if (const auto layers = agreement_.layers_taken_for_sharded(); !layers.empty()) {
     gaps.push_back(fmt::format(
         "the outputs of {}, which differed on all ranks from the start (taken for shards)",
-        fmt::join(layers, ", ")));
+        names_in(layers)));
   }
   if (agreement_.has_seen_scatter())
     gaps.emplace_back(

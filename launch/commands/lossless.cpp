@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include "base/escape.hpp"
 #include "base/number.hpp"
 #include "launch/commands/commands.hpp"
 #include "launch/verdict/verdict.hpp"
@@ -10,7 +11,7 @@ ExitCode run_lossless(const std::filesystem::path& path, const Options& options)
     const auto start = Clock::now();
     const TokenFile file(path, options.lossless.settings, options.lossless.rules);
     if (!file.ignored().empty())
-      result.notes.push_back("these tensors are ignored: " + names_in(file.ignored()));
+      result.notes.push_back("these tensors are ignored: " + some_of(file.ignored()));
     TokenJudge judge(options.lossless.rules);
     ThreadPool threads(usable_cores());
     file.give_to(judge, threads);

@@ -11,7 +11,6 @@
 #include "launch/processes/process.hpp"
 #include "launch/verdict/verdict.hpp"
 #include "rig/check/check_run.hpp"
-#include "rig/report/wording.hpp"
 #include "rig/results/text.hpp"
 
 namespace lockstep {
@@ -257,7 +256,7 @@ std::string Diagnosis::to_text() const {
   std::string words = text.substr(0, text.find_last_not_of(" \n:") + 1);
   std::ranges::replace(words, '\n', ' ');
   std::string lines = fmt::format("{:<9}{:<17}{}\n", kNames.at(static_cast<std::size_t>(health)),
-                                  topic, escape_terminal(report::clipped(words, kLongestText)));
+                                  topic, escape_terminal(clipped(words, kLongestText)));
   if (!mend.empty()) lines += fmt::format("{:<26}mend: {}\n", "", escape_terminal(mend));
   return lines;
 }

@@ -5,15 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/escape.hpp"
 #include "base/ranks.hpp"
 
 namespace lockstep::report {
-namespace {
-
-bool continues_character(char letter) { return (letter & 0xC0) == 0x80; }
-
-}  // namespace
 
 std::string duration_text(double nanoseconds) {
   constexpr double kRoundsUpToNextUnit = 999.5;
@@ -32,24 +26,6 @@ std::string rank_text(int rank) {
 
 std::string ranks_text(const std::set<int>& ranks) {
   return clipped(name_ranks(std::vector(ranks.upper_bound(kNoRank), ranks.end())));
-}
-
-std::string clipped(std::string_view text, std::size_t most_bytes) {
-  if (text.size() <= most_bytes) return std::string(text);
-  while (most_bytes > 0 && continues_character(text[most_bytes])) --most_bytes;
-  return std::string(text.substr(0, most_bytes)) + "…";
-}
-
-std::size_t columns_of(std::string_view text) {
-  return text.size() - std::ranges::count_if(text, continues_character);
-}
-
-std::string some_of(const std::vector<std::string>& names) {
-  constexpr std::size_t kMost = 8;
-  std::string text;
-  for (std::size_t index = 0; index < std::min(names.size(), kMost); ++index)
-    text += fmt::format("{}'{}'", index == 0 ? "" : ", ", clipped(names[index]));
-  return names.size() > kMost ? fmt::format("{} and {} more", text, names.size() - kMost) : text;
 }
 
 std::string metadata_text(const EventLog& log, const Event& event) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/escape.hpp"
 #include "rig/report/event_log.hpp"
 #include "rig/report/run_report.hpp"
 
@@ -21,15 +22,6 @@ inline std::string duration_text(Nanos time) { return duration_text(static_cast<
 std::string rank_text(int rank);
 /// Such as "ranks 0 to 3 and 6".
 std::string ranks_text(const std::set<int>& ranks);
-
-/// A user's text, cut at a character's end if it is longer.
-std::string clipped(std::string_view text, std::size_t most_bytes = 100);
-
-/// The columns that the text takes, if each character takes one.
-std::size_t columns_of(std::string_view text);
-
-/// The first few, and a count of the rest.
-std::string some_of(const std::vector<std::string>& names);
 
 /// Such as "variant=peer/graph round=7".
 std::string metadata_text(const EventLog& log, const Event& event);

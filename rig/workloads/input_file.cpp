@@ -39,14 +39,6 @@ Extents with_leading(std::int64_t extent, Extents shape) {
   return shape;
 }
 
-std::string list_names(const std::vector<std::string>& names) {
-  constexpr std::size_t kMost = 12;
-  const auto shown = std::span(names).first(std::min(names.size(), kMost));
-  const std::size_t rest = names.size() - shown.size();
-  return escape_terminal(fmt::format("{:.100}{}", fmt::join(shown, ", "),
-                                     rest == 0 ? "" : fmt::format(" and {} more", rest)));
-}
-
 bool is_known_tensor(const std::string& name) {
   return std::ranges::count(kKnownTensors, name) > 0;
 }
@@ -96,10 +88,7 @@ void InputFile::read_logits() {
   const auto names = file_.names();
   const bool is_lone = names.size() == 1 && !is_known_tensor(names[0]);
   const auto logits = find(is_lone ? names[0] : "logits", Numbers::floats);
-  if (!logits) {
-    refuse("there is no tensor 'logits'; the file has " +
-           (names.empty() ? "no tensors" : list_names(names)));
-  }
+  if (!logits) refuse("there is no tensor 'logits'; the file has " + some_of(names));
   logits_ = *logits;
   Extents shape = logits_.spec->shape;
   if (shape.empty() || shape.size() > 4) {
@@ -252,13 +241,13 @@ MarkovWeights InputFile::markov_weights() const {
 std::vector<std::string> InputFile::notes() const {
   std::vector<std::string> notes;
   if (logits_.spec->name != "logits") {
-    notes.push_back(fmt::format("the input's only tensor, '{}', is taken as 'logits'",
-                                list_names({logits_.spec->name})));
+    notes.push_back(fmt::format("the input's only tensor, {}, is taken as 'logits'",
+                                some_of({logits_.spec->name})));
   }
   for (const auto& tensor : {std::optional(logits_), markov_in_, markov_out_}) {
     if (!tensor || tensor->spec->type == DType::bf16) continue;
-    notes.push_back(fmt::format("'{}' is {}; it was converted to f32 and rounded to bf16",
-                                list_names({tensor->spec->name}), name_of(tensor->spec->type)));
+    notes.push_back(fmt::format("{} is {}; it was converted to f32 and rounded to bf16",
+                                some_of({tensor->spec->name}), name_of(tensor->spec->type)));
   }
   std::vector<std::string> others;
   for (const auto& member : file_.members()) others.push_back(member.stored.spec.name);
@@ -266,7 +255,7 @@ std::vector<std::string> InputFile::notes() const {
     return is_known_tensor(name) || name == logits_.spec->name;
   });
   if (!others.empty())
-    notes.push_back("these tensors of the input are ignored: " + list_names(others));
+    notes.push_back("these tensors of the input are ignored: " + some_of(others));
   return notes;
 }
 

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include "base/escape.hpp"
 #include "base/number.hpp"
 #include "checks/oracle/scorer.hpp"
 #include "rig/workloads/requests.hpp"
@@ -10,8 +11,7 @@ LogitsFile::LogitsFile(const std::filesystem::path& path) : file_(path, "logits"
     if (is_wrong) throw UsageError(fmt::format("{}: {}", path.string(), reason));
   };
   const TensorSpec* spec = file_.spec_of("logits");
-  refuse_if(spec == nullptr,
-            "there is no tensor 'logits'; the file has " + names_in(file_.names()));
+  refuse_if(spec == nullptr, "there is no tensor 'logits'; the file has " + some_of(file_.names()));
   refuse_if(!is_float(spec->type) || spec->shape.empty() || spec->count() == 0 ||
                 spec->shape.back() < kSupport || spec->shape.back() > kMaxVocab,
             fmt::format("'logits' is {}, and must be floats with {} to {} columns",

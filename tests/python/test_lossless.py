@@ -37,7 +37,7 @@ def test_a_right_sampler_passes_with_a_bound():
     settings = {"temperature": np.full(400, 0.7), "top_k": 20, "top_p": [0.9], "min_p": 0}
     in_file = lossless(tokens=tokens.astype(np.int16), step=3, **settings)
     assert in_file.report.data["lossless"] == summary
-    assert "these tensors are ignored: step" in in_file.out
+    assert "these tensors are ignored: 'step'" in in_file.out
 
 
 @pytest.mark.parametrize(
@@ -165,5 +165,5 @@ def test_bad_input_is_named(options, tensors, message):
 def test_a_list_of_logits_gets_a_short_hint():
     np.savez("rows.npz", **{f"logits.{at}": row for at, row in enumerate(LOGITS)})
     message = run(NATIVE, "lossless", "rows.npz", expect=2).message
-    assert ", and more; join the list of logits into one tensor" in message
+    assert " more; join the list of logits into one tensor" in message
     assert len(message) < 300

@@ -73,7 +73,7 @@ TEST(InputFile, RoundsThroughF32AndSaysWhatItConvertedAndIgnored) {
   EXPECT_EQ(widen(first), 1);
   ASSERT_EQ(file.notes().size(), 2);
   EXPECT_TRUE(has(file.notes()[0], "'logits' is F64"));
-  EXPECT_TRUE(has(file.notes()[1], "ignored: hidden"));
+  EXPECT_TRUE(has(file.notes()[1], "ignored: 'hidden'"));
 }
 
 TEST(InputFile, LetsAPaddingRowHoldAnything) {
@@ -113,8 +113,9 @@ TEST(InputFile, NamesWhatItRefuses) {
   };
   const std::vector<std::pair<std::vector<Tensor>, std::string>> files{
       {{Tensor({"scores", DType::f32, {40}}), Tensor({"q", DType::f32, {40}})},
-       "no tensor 'logits'; the file has q, scores"},
-      {{temperature({40}, std::vector<float>(40))}, "no tensor 'logits'; the file has temperature"},
+       "no tensor 'logits'; the file has 'q', 'scores'"},
+      {{temperature({40}, std::vector<float>(40))},
+       "no tensor 'logits'; the file has 'temperature'"},
       {{logits({40}, DType::i32)}, "floating-point"},
       {{logits({})}, "fewer axes"},
       {{logits({0, 1, 1, 40})}, "no rounds"},
