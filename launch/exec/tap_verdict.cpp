@@ -101,12 +101,13 @@ void TapRun::report(Result& result) const {
   if (judges_.empty()) return;
   result.findings.insert(result.findings.end(), findings_.begin(), findings_.end());
   std::vector<std::string> gaps(folder_.notes().gaps.begin(), folder_.notes().gaps.end());
+  const bool has_probe = !result.cases.empty();
   for (const std::size_t index : groups_that_count()) {
     const StepJudge& judge = judges_[index];
     const TapGroup& group = folder_.groups()[index];
     const bool has_failed = !judge.findings().empty();
     // An engine that has a probe may also call modules in a way that proves nothing.
-    if (!has_failed && !has_compared() && !result.cases.empty()) return;
+    if (!has_failed && !has_compared() && has_probe) return;
     if (judge.steps_checked() == 0 && !has_failed) {
       result.cases_skipped.push_back({group.name(), "no step was finished by all of them"});
       gaps.push_back(group.name() + " (they finished no step)");

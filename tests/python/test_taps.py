@@ -136,6 +136,13 @@ if torch.__version__ >= "2.5":
     assert "it has one rank" in tap(script(source), expect=2).message
 
 
+def test_several_lone_ranks_say_what_was_not_checked():
+    source = "import os; os.fork(); import torch; torch.nn.LayerNorm(4)(torch.ones(1, 4))"
+    data = tap(script(source), expect=2).report.data
+    assert len(data["cases"]) == 2
+    assert any("give --baseline" in gap for gap in data["not_checked"])
+
+
 def has_tensor_parallel_transformers():
     found = all(map(importlib.util.find_spec, ("transformers", "accelerate")))
     return found and int(metadata.version("transformers").split(".")[0]) >= 5
