@@ -39,12 +39,12 @@ def on_loopback_in_a_new_folder(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(value))
 
 
-def random_model(kind, folder, **more):
+def random_model(kind, folder, seed=0, **more):
     """Random weights, and four heads."""
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM
 
-    torch.manual_seed(0)
+    torch.manual_seed(seed)
     sizes = {"hidden_size": 256, "intermediate_size": 512, "vocab_size": 512}
     config = AutoConfig.for_model(kind, num_hidden_layers=2, num_attention_heads=4, **sizes, **more)
     AutoModelForCausalLM.from_config(config).save_pretrained(folder)
@@ -61,3 +61,9 @@ def qwen(tmp_path_factory):
     """vLLM 0.36 has code of its own for this, and runs a Llama through that of transformers."""
     folder = tmp_path_factory.mktemp("qwen")
     return random_model("qwen3", folder, num_key_value_heads=4, head_dim=64)
+
+
+@pytest.fixture(scope="session")
+def other_qwen(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("other_qwen")
+    return random_model("qwen3", folder, seed=1, num_key_value_heads=4, head_dim=64)

@@ -34,13 +34,13 @@ def model(request):
     return request.getfixturevalue(request.param)
 
 
-def drafted_by(model):
-    """It drafts from its whole softmax, so the target's filters reject some."""
+def drafted_by(model, method="probabilistic"):
+    """By default it drafts from its whole softmax, so the target's filters reject some."""
     return {
         "method": "draft_model",
         "model": model,
         "num_speculative_tokens": 3,
-        "draft_sample_method": "probabilistic",
+        "draft_sample_method": method,
     }
 
 
@@ -95,6 +95,21 @@ def test_healthy_ranks_pass_and_so_do_their_tokens(model, mode):
     digests = Path("run/taps/digests.jsonl").read_text()
     for place in ("post_attention_layernorm", "all-reduce", "accepted tokens", "draft tokens"):
         assert place in digests
+
+
+@pytest.mark.parametrize("method", ["probabilistic", "greedy"])
+def test_one_rank_with_a_poor_drafter_passes(qwen, other_qwen, method):
+    status, _ = generate(qwen, 1, "eager", SAMPLED, drafter=drafted_by(other_qwen, method))
+    assert (status, result()["findings"]) == (0, [])
+    assert 0 < result()["lossless"]["bound"] <= 0.05
+
+
+@pytest.mark.parametrize("method", ["probabilistic", "greedy"])
+def test_a_wrong_accept_rule_is_named_by_the_drafts_q(qwen, other_qwen, method, monkeypatch):
+    monkeypatch.setenv("TEST_ACCEPTS_ALL", "1")
+    unfiltered = SAMPLED[::3]
+    status, _ = generate(qwen, 1, "eager", unfiltered, drafter=drafted_by(other_qwen, method))
+    assert (status, result()["lossless"].get("cause")) == (1, "every draft was accepted")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """vLLM's GPU worker, for ranks that may share a GPU.
 
-If TEST_BAD_STEP is set, one weight of the last rank changes before that step.
+If TEST_BAD_STEP is set, one weight of the last rank changes before that step. If
+TEST_ACCEPTS_ALL is, every draft is accepted.
 """
 
 import os
@@ -39,4 +40,8 @@ class Worker(gpu_worker.Worker):
     def compile_or_warm_up_model(self):
         times = super().compile_or_warm_up_model()
         self.is_serving = True
+        if "TEST_ACCEPTS_ALL" in os.environ:
+            sampler = self.model_runner.rejection_sampler
+            rates = torch.ones(sampler.num_speculative_steps, device=self.device)
+            sampler.synthetic_conditional_rates = rates
         return times

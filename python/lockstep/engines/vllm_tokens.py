@@ -4,6 +4,7 @@ import functools
 import itertools
 from collections.abc import Collection, Sequence
 
+import torch
 from vllm.distributed import parallel_state
 
 from lockstep._tensors import Tensor
@@ -63,12 +64,8 @@ class TokenWatch:
         self._seeds: set[int] = set()
         self._step = 0
         if is_v2:
-            notes.leave_unchecked(
-                "the tokens' order by q/p, in which a wrong accept rule shows (with this model "
-                "runner of vLLM, the drafts' q is not followed)"
-            )
-            for sampler in (runner.sampler, runner.rejection_sampler):
-                _wrap(type(sampler), "__call__", around(self._begin_v2, self._end))
+            _wrap(type(runner.sampler), "__call__", around(self._begin_v2, self._end))
+            _wrap(type(runner.rejection_sampler), "__call__", around(self._verify_v2, self._end))
         else:
             _wrap(runner, "_sample", around(self._begin_v1, self._end))
             _wrap(runner.rejection_sampler, "forward", around(self._add_drafts_v1))
@@ -119,24 +116,26 @@ class TokenWatch:
         self,
         logits: Tensor,
         names: Sequence[str],
-        ends: Sequence[int],
+        starts: Sequence[int],
+        draft_starts: Sequence[int],
         unsampled: Collection[int] = (),
     ) -> None:
-        """`ends` has where each request's logits end."""
-        batch = [
-            Rows(request, index, slice(first, end), slice(first - index, end - index - 1))
-            for index, (name, first, end) in enumerate(zip(names, (0, *ends), ends, strict=False))
-            if (request := self._requests.get(name)) is not None and index not in unsampled
-        ]
+        """`starts` has where each request's logits begin, and where the last one's end."""
+        batch = []
+        for index, name in enumerate(names):
+            if (request := self._requests.get(name)) is not None and index not in unsampled:
+                first, end, draft = starts[index], starts[index + 1], draft_starts[index]
+                drafts = slice(draft, draft + end - first - 1)
+                batch.append(Rows(request, index, slice(first, end), drafts))
         self._sender.begin(self._step, batch, logits)
 
     def _begin_v1(self, logits: Tensor, spec_decode_metadata: Foreign) -> None:
         names = self._runner.input_batch.req_ids
-        drafts = getattr(spec_decode_metadata, "num_draft_tokens", [0] * len(names))
+        depths = getattr(spec_decode_metadata, "num_draft_tokens", [0] * len(names))
+        draft_starts = [0, *itertools.accumulate(depths)]
+        starts = [draft + index for index, draft in enumerate(draft_starts)]
         in_prefill = self._runner.discard_request_mask.np[: len(names)].nonzero()[0].tolist()
-        self._begin(
-            logits, names, list(itertools.accumulate(one + 1 for one in drafts)), in_prefill
-        )
+        self._begin(logits, names, starts, draft_starts, in_prefill)
 
     def _add_drafts_v1(
         self, metadata: Foreign, draft_probs: Tensor, *_: object, **__: object
@@ -146,7 +145,27 @@ class TokenWatch:
     def _begin_v2(
         self, _: object, logits: Tensor, input_batch: Foreign, *__: object, **___: object
     ) -> None:
-        self._begin(logits, input_batch.req_ids, input_batch.cu_num_logits_np[1:].tolist())
+        starts = input_batch.cu_num_logits_np.tolist()
+        self._begin(logits, input_batch.req_ids, starts, starts)
+
+    def _verify_v2(
+        self,
+        _: object,
+        logits: Tensor,
+        input_batch: Foreign,
+        draft_logits: Foreign = None,
+        *__: object,
+        **___: object,
+    ) -> None:
+        starts = input_batch.cu_num_logits_np.tolist()
+        if draft_logits is None:  # A draft is the input of the row after the one that verifies it.
+            drafts, draft_starts = input_batch.input_ids[input_batch.logits_indices][1:], starts
+        else:  # A request has its own slot there for as long as it runs.
+            slots = draft_logits if isinstance(draft_logits, torch.Tensor) else draft_logits.values
+            drafts = slots.flatten(0, 1)
+            draft_starts = (input_batch.idx_mapping_np * slots.shape[1]).tolist()
+        self._begin(logits, input_batch.req_ids, starts, draft_starts)
+        self._sender.add_drafts(drafts, are_logits=draft_logits is not None)
 
     def _end(self, output: Foreign, *_: object, **__: object) -> None:
         self._sender.end(emitted_tokens(output))

@@ -41,6 +41,7 @@ class Rows(NamedTuple):
     logits: slice
     """A row for each draft, and one more."""
     drafts: slice
+    """Of what `add_drafts` is given."""
 
 
 @dataclass
@@ -49,6 +50,7 @@ class _Step:
     chosen: list[Rows]
     logits: Tensor
     drafts: Tensor = None
+    has_draft_logits: bool = False
     tokens: Tensor = None
 
 
@@ -78,9 +80,11 @@ class TokenSender:
         if chosen:
             self._step = _Step(step, chosen, _to_host(logits, [one.logits for one in chosen]))
 
-    def add_drafts(self, drafts: Tensor) -> None:
-        """Their q; or their tokens, if they are verified as certain."""
+    def add_drafts(self, drafts: Tensor, are_logits: bool = False) -> None:
+        """Their q, or its logits before the temperature; or their tokens, if they are verified as
+        certain."""
         if self._step is not None:
+            self._step.has_draft_logits = are_logits
             self._step.drafts = _to_host(drafts, [one.drafts for one in self._step.chosen])
 
     def end(self, tokens: Tensor) -> None:
@@ -148,8 +152,13 @@ def _arrays_of(step: _Step) -> dict[str, Tensor]:
     if step.drafts is not None:
         arrays["draft_probs"] = q = np.zeros_like(arrays["logits"])
         for row, drafted in enumerate(draft_rows):
-            if drafted is not None and step.drafts.ndim == 2:
-                q[row, : step.drafts.shape[1]] = step.drafts[drafted, : q.shape[1]].float().numpy()
-            elif drafted is not None and 0 <= (token := int(step.drafts[drafted])) < q.shape[1]:
-                q[row, token] = 1
+            if drafted is None:
+                continue
+            draft = step.drafts[drafted]
+            if step.has_draft_logits:  # A greedy row, or one that was never drafted, gets no q.
+                draft = (draft.float() / arrays["temperature"][row]).softmax(-1).nan_to_num(0)
+            if draft.ndim == 1:
+                q[row, : len(draft)] = draft[: q.shape[1]].float().numpy()
+            elif 0 <= int(draft) < q.shape[1]:
+                q[row, int(draft)] = 1
     return arrays
