@@ -170,17 +170,19 @@ LosslessSummary DrawCounts::summary() const {
   return summary;
 }
 
+std::string LosslessSummary::bound_text() const { return fmt::format("{:.2g}", rounded_up(bound)); }
+
 std::string LosslessSummary::describe_bound() const {
-  return fmt::format("no tested event is off by more than {:.2g}, in {} token{}", rounded_up(bound),
+  return fmt::format("no tested event is off by more than {}, in {} token{}", bound_text(),
                      with_commas(tokens), tokens == 1 ? "" : "s");
 }
 
 std::string LosslessSummary::describe_shortfall(double wanted) const {
   // The bound of a right sampler is about 4 over the root of its tokens.
   const double needed = std::max(18 / (wanted * wanted), 1.2 * static_cast<double>(tokens));
-  return fmt::format("{} sampled token{} only a bound of {:.2g}, and {} needs about {}",
-                     with_commas(tokens), tokens == 1 ? " gives" : "s give", rounded_up(bound),
-                     wanted, with_commas(std::llround(rounded_up(needed))));
+  return fmt::format("{} sampled token{} only a bound of {}, and {} needs about {}",
+                     with_commas(tokens), tokens == 1 ? " gives" : "s give", bound_text(), wanted,
+                     with_commas(std::llround(rounded_up(needed))));
 }
 
 void LosslessSummary::join(const LosslessSummary& other) {

@@ -60,6 +60,8 @@ struct LosslessSummary {
   double bound = 1;         ///< No tested event's chance is off by more.
   std::string cause;        ///< Of a failure, if it is a known one.
 
+  /// Rounded up, to two digits.
+  [[nodiscard]] std::string bound_text() const;
   /// Such as "no tested event is off by more than 0.004, in 1,200,000 tokens".
   [[nodiscard]] std::string describe_bound() const;
   /// Why it is not yet within that bound, with about the number of tokens that it would take.

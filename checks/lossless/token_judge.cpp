@@ -53,6 +53,10 @@ void TokenJudge::add_step(Emission emission, std::span<const TargetRow* const> r
            fmt::format("the output [{}] {}; the drafts were [{}]", fmt::join(output, ", "), what,
                        fmt::join(drafts, ", ")));
   };
+  for (std::size_t at = 0; at < drafts.size(); ++at) {
+    if (drafts[at] < 0 || drafts[at] >= rows[at]->vocab_size())
+      return refuse_output(at, "follows a draft that is outside the vocabulary");
+  }
   if (count == 0) return refuse_output(0, "does not begin with a token");
   for (std::size_t at = 0; at < output.size(); ++at) {
     if (at >= count && output[at] != -1) return refuse_output(at, "goes on after its padding");
@@ -94,7 +98,7 @@ std::string TokenJudge::name(std::int64_t token) const {
 }
 
 std::string TokenJudge::known_cause() const {
-  if (has_one_prompt_) return "if only this workload fails, different requests share their noise";
+  if (has_one_prompt_) return "different requests share their noise, if only this workload fails";
   return name_cause(odds_of_verified_, odds_of_bonus_, rules_);
 }
 
@@ -110,7 +114,8 @@ Findings TokenJudge::findings(double false_alarm_rate) const {
       finding.message += fmt::format("; {} of {} tokens were impossible", with_commas(impossible_),
                                      with_commas(tokens_seen_));
     }
-    if (!cause.empty() && has_cause(finding)) finding.message += "; " + std::exchange(cause, {});
+    if (!cause.empty() && has_cause(finding))
+      finding.message += "; likely cause: " + std::exchange(cause, {});
   }
   return findings;
 }

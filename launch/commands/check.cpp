@@ -106,8 +106,11 @@ Plugin load_plugin(const CheckOptions& options) {
 void check_plugin(const Session& session, ProgressPrinter& progress) {
   session.group.pulse().enter(Phase::prepare);
   const Plugin plugin = load_plugin(session.options);
-  const Matrix matrix = keep_supported(
-      session.matrix, std::bind_front(&Plugin::why_unsupported, &plugin), session.options.cases);
+  Matrix matrix = keep_supported(session.matrix, std::bind_front(&Plugin::why_unsupported, &plugin),
+                                 session.options.cases);
+  if (session.backend.kind() == BackendKind::cuda) {
+    for (Case& one : matrix.cases) one.rounds *= one.times_on_gpu;
+  }
   if (auto disagreement = check_job_agreement(session.group, skipped_in(matrix))) {
     return session.result.findings.push_back(*disagreement);
   }

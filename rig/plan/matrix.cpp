@@ -184,6 +184,7 @@ class CaseMaker {
         .source = std::make_shared<SyntheticSource>(workload, vocab_size, options_->seed),
         .generation = options_->workloads.empty() ? workload.generation : 0,
         .bound = bound,
+        .times_on_gpu = options_->rounds || is_open_ended ? 1 : workload.times_on_gpu,
     };
     if (drafter_->verifier) {
       whole.source = whole.requests = std::make_shared<Requests>(

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include <fmt/ranges.h>
@@ -62,6 +64,26 @@ std::string fenced(const std::string& lines) {
   std::string fence = "```";
   while (lines.find(fence) != std::string::npos) fence += '`';
   return fmt::format("{0}text\n{1}{0}\n", fence, lines);
+}
+
+/// A case is left out if one with as many columns has a closer bound.
+std::string describe_wider_bounds(const Result& result, int vocab_size) {
+  std::vector<const CaseResult*> wider;
+  for (const CaseResult& one : result.cases) {
+    if (one.lossless && one.vocab_size > vocab_size) wider.push_back(&one);
+  }
+  std::ranges::sort(wider, {}, [](const CaseResult* one) {
+    return std::pair(-one->vocab_size, one->lossless->bound);
+  });
+  std::vector<std::string> parts;
+  for (double closest = INFINITY; const CaseResult* one : wider) {
+    if (one->lossless->bound >= closest) continue;
+    closest = one->lossless->bound;
+    parts.insert(parts.begin(), fmt::format("{} at {}", one->lossless->bound_text(),
+                                            with_commas(one->vocab_size)));
+  }
+  if (parts.empty()) return "";
+  return fmt::format("At larger vocabularies the bound is {}.\n", fmt::join(parts, "; "));
 }
 
 }  // namespace
@@ -129,11 +151,7 @@ std::string describe_ending(const Result& result, const std::filesystem::path& r
   if (const CaseResult* one = result.case_of_tokens(); passed && one != nullptr) {
     text += fmt::format("Bound: {}{}.\n", one->lossless.value().describe_bound(),
                         result.cases.size() > 1 ? " of " + escape_terminal(one->name) : "");
-    const CaseResult& widest = *std::ranges::max_element(result.cases, {}, &CaseResult::vocab_size);
-    if (widest.lossless && widest.vocab_size > one->vocab_size) {
-      text += fmt::format("At vocabulary {}, {}.\n", with_commas(widest.vocab_size),
-                          widest.lossless->describe_bound());
-    }
+    text += describe_wider_bounds(result, one->vocab_size);
   }
   if (!result_file.empty())
     text += fmt::format("Result: {}\n", escape_terminal(result_file.string()));

@@ -81,6 +81,7 @@ struct Case {
   std::shared_ptr<const Requests> requests;  ///< For an accept step. They are the source too.
   /// It passes only once its tokens give this bound. Then it ends, unless its length was given.
   std::optional<double> bound;
+  int times_on_gpu = 1;  ///< Its workload's, if `rounds` are the workload's too.
 
   /// An index into `shapes`. Every shape comes up once, and then they follow in no order.
   [[nodiscard]] std::size_t shape_of(std::int64_t round) const {

@@ -10,7 +10,9 @@ namespace {
 /// With one, a step that mixes positions up would pass.
 constexpr int kLeastRowsOfKind = 2;
 
-/// Where a pool has room for few, the first ones have every filter between them.
+/// For a pool that has room for few. These first ones have every filter between them.
+constexpr int kLeastKinds = 7;
+
 std::vector<SamplingSettings> kinds_of_request(const Workload& workload, int vocab_size,
                                                const FilterRules& rules) {
   if (workload.sampling == Sampling::greedy) return {{.temperature = 0}};
@@ -24,9 +26,12 @@ std::vector<SamplingSettings> kinds_of_request(const Workload& workload, int voc
       {1, 1},            {1, 16, 0.95F, 0.01F},   {2, 200},        {1.5F, 0, 0.5F},
       {1, 0, 0.99F},     {2, 0, 0.1F},            {0.01F},         {2, 0, 1, 0.5F}};
   // clang-format on
+  // A kernel may take another path for so large a top-k.
+  if (constexpr int kLargeTopK = 3000; vocab_size > kLargeTopK)
+    kinds.insert(kinds.begin() + kLeastKinds, {2, kLargeTopK});
   const int most_logits = workload.is_sweep ? 1 << 22 : 1 << 23;
-  kinds.resize(
-      std::clamp<std::size_t>(most_logits / kLeastRowsOfKind / vocab_size, 7, kinds.size()));
+  kinds.resize(std::clamp<std::size_t>(most_logits / kLeastRowsOfKind / vocab_size, kLeastKinds,
+                                       kinds.size()));
   for (SamplingSettings& kind : kinds) {
     kind.top_k = std::min<std::int64_t>(kind.top_k, vocab_size);
     for (const Filter filter : FilterRules().order) {
@@ -83,12 +88,21 @@ RoundInputs Requests::round(std::int64_t round, Shape shape) const {
   return inputs;
 }
 
+/// Drafters range from a perfect one, which leaves no residual, to a poor one. Shared noise shows
+/// best in a flat row whose drafts are often rejected.
+Requests::RowCharacter Requests::character_of(int row) const {
+  if (workload_.has_one_prompt) return {.steepness = 0.3, .draft_error = 1.2};
+  constexpr std::array kErrors{0., 0.3, 0.3, 0.7, 0.7, 1.2, 1.2, 2.5};
+  return {.steepness = 0.8 + unit_from(hash_of(hash_of(plan_.seed, row), 1)),
+          .draft_error = kErrors.at(hash_of(plan_.seed, row, 4) % kErrors.size())};
+}
+
 /// The weights follow Zipf's law, as a model's do. Outside the sweeps all rows favour much the same
 /// tokens, without which rows that share their noise would not draw alike.
 std::vector<float> Requests::made_up_logits(int row) const {
   const std::uint64_t own = hash_of(plan_.seed, row);
   const std::uint64_t common = workload_.is_sweep ? mix64(own) : plan_.seed;
-  const double steepness = workload_.has_one_prompt ? 0.3 : 0.8 + unit_from(hash_of(own, 1));
+  const double steepness = character_of(row).steepness;
   const double level = std::array{-20., -6., 0., 8.}.at(own % 4);
   std::vector<float> logits(vocab_size_);
   for (int id = 0; id < vocab_size_; ++id) {
@@ -106,11 +120,9 @@ std::vector<float> Requests::made_up_logits(int row) const {
   return logits;
 }
 
-/// From a perfect drafter, which leaves no residual, to a poor one.
 std::vector<float> Requests::made_up_draft(int row, std::vector<float> logits) const {
   const std::uint64_t own = hash_of(plan_.seed, row, 4);
-  constexpr std::array kErrors{0., 0.3, 0.3, 0.7, 0.7, 1.2, 1.2, 2.5};
-  const double error = workload_.has_one_prompt ? 1.2 : kErrors.at(own % kErrors.size());
+  const double error = character_of(row).draft_error;
   const float best = std::ranges::max(logits);
   for (int id = 0; id < vocab_size_; ++id) {
     const std::uint64_t bits = hash_of(own, id);

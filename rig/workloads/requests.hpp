@@ -64,6 +64,12 @@ class Requests final : public Source {
   [[nodiscard]] std::shared_ptr<const RowPool> pool() const;
 
  private:
+  struct RowCharacter {
+    double steepness;    ///< The exponent of Zipf's law.
+    double draft_error;  ///< The deviation of the drafter's logits from the target's.
+  };
+
+  [[nodiscard]] RowCharacter character_of(int row) const;
   [[nodiscard]] std::vector<float> made_up_logits(int row) const;
   [[nodiscard]] std::vector<float> made_up_draft(int row, std::vector<float> logits) const;
   void add_row(int row, RowPool& pool) const;

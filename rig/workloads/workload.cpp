@@ -301,6 +301,15 @@ std::span<const Workload> all_workloads() {
        .rounds = 5,
        .is_sweep = true,
        .audience = Audience::verifiers},
+      {.name = "accept-wide",
+       .description = "enough tokens of a real model's vocabulary to show a bias, and 8 times as "
+                      "many on a GPU",
+       .shapes = {{32, 2}},
+       .sampling = Sampling::mixed,
+       .rounds = 32,
+       .times_on_gpu = 8,
+       .is_sweep = true,
+       .audience = Audience::verifiers},
   };
   return workloads;
 }

@@ -44,6 +44,7 @@ struct Workload {
   std::vector<int> vocab_sizes{kReferenceVocab};
   std::vector<int> markov_ranks{kReferenceMarkovRank};
   std::int64_t rounds = 24;
+  int times_on_gpu = 1;  ///< There it has so many times the rounds, which the host can't afford.
   int padding_columns = 0;
   bool padding_rows = false;
   bool uneven = false;           ///< It runs at lopsided splits, and not at the middle.

@@ -102,6 +102,16 @@ TEST(TokenJudge, AnOutputMustBeDraftsAndOneToken) {
   EXPECT_TRUE(has(verdict({1, 3, -1}), "the token 3 is outside the vocabulary of 3"));
 }
 
+TEST(TokenJudge, ADraftMustBeATokenEvenIfItIsNotReached) {
+  const TargetRow row(kThreeLogits, {}, {});
+  for (const std::int64_t draft : {-1, 3}) {
+    TokenJudge judge({});
+    judge.add_step({}, std::array{&row, &row, &row}, std::array<std::int64_t, 2>{1, draft},
+                   std::array<std::int64_t, 3>{2, -1, -1});
+    EXPECT_TRUE(has(verdict_of(judge), "a draft that is outside the vocabulary"));
+  }
+}
+
 TEST(TokenJudge, AnEnginesTokensAreNotNamed) {
   const TargetRow row(kThreeLogits, {.temperature = 0}, {});
   TokenJudge judge({}, TokenJudge::Tokens::are_private);

@@ -61,6 +61,7 @@ VARYING = re.compile(
     r"| +\d+ rounds +[\d.]+ s( +\d+ variants)?"
     # A sample's figures depend on how the processor and NumPy round and draw.
     r"|(?<=by about )[\d.]+|(?<=more than )[\d.]+|[\d.]+%|[\d,]+(?= tokens| draws)"
+    r"|(?<=the bound is ).*"
     r"|between [\d.]+ and [\d.]+|-0\.\d{6,}|\d+(?= ULPs)"
 )
 

@@ -63,7 +63,7 @@ def test_every_fault_is_caught_and_its_bundle_replays_on_the_host(backend):
         result = json.loads(Path("run/trials", name, "result.json").read_bytes())
         assert words in result["lossless"]["cause"], name
     (rounded,) = json.loads(Path("run/trials/rounded-q/result.json").read_bytes())["findings"]
-    assert "in total variation; the draft was drawn" in rounded["message"]
+    assert "in total variation; likely cause: the draft was drawn" in rounded["message"]
     checks = {
         name: row[1]
         for name, row in table.items()

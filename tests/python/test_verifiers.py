@@ -31,7 +31,7 @@ def test_the_example_passes_the_default_check_and_states_its_bound():
     assert re.search(
         rf"no tested event is off by more than 0.0\d+, in {tokens:,} tokens", report.text
     )
-    assert "At vocabulary 262,144, no tested event is off by more than 0." in report.text
+    assert re.search(r"the bound is .*0\.[01]\d* at 129,280; 0\.\d+ at 262,144\.", report.text)
     assert "accept-alike" in {case["workload"] for case in report.data["cases"]}
 
 
@@ -91,6 +91,7 @@ def test_a_bias_that_is_no_known_fault_has_a_size_and_no_cause(bug):
         ("no_last_column", "support", {"workload": "accept-vocabs", "bound": 1, "rounds": 8}),
         ("logits_of_position_zero", "support", {"vocab": 65536, "batch": 16}),
         ("top_k_up_to_32", "lossless", {"bound": 0.01}),
+        ("no_top_k_above_1024", "support", {"workload": "accept-vocabs", "bound": 1, "rounds": 8}),
         ("same_noise_every_round", "lossless", {}),
         ("own_noise_on_each_rank", "equal", {"ranks": 2}),
         ("writes_nothing", "valid", {}),
@@ -108,6 +109,19 @@ def test_a_fault_is_found_by_its_check(bug, check, settings):
 def test_noise_that_requests_share_shows_in_samples_of_one_prompt(bug):
     report = failure_with(bug, workload="accept-alike", bound=1, rounds=128)
     assert "different requests share their noise" in finding(report, "lossless").message
+
+
+def test_a_bias_of_wide_rows_alone_fails_the_default_check():
+    report = failure_of(None, verifier="verifiers:Buggy", options={"bug": "lenient_in_wide_rows"})
+    assert finding(report, "lossless").case == "accept-wide-b32-d2"
+
+
+@pytest.mark.gpu
+def test_a_gpu_gives_a_real_vocabulary_a_close_bound():
+    cases = lockstep.check(verifier="built-in", backend="cuda").data["cases"]
+    (wide,) = (case for case in cases if case["workload"] == "accept-wide")
+    assert (wide["vocab_size"], wide["rounds"]) == (129280, 256)
+    assert wide["lossless"]["bound"] < 0.04
 
 
 def test_the_block_rule_passes():

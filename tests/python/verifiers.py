@@ -35,6 +35,13 @@ class Buggy(Standard):
     def top_k_up_to_32(self, round):
         self.right(round, top_k=np.minimum(round.top_k, 32))
 
+    def no_top_k_above_1024(self, round):
+        self.right(round, top_k=np.where(round.top_k > 1024, 0, round.top_k))
+
+    def lenient_in_wide_rows(self, round):
+        is_wide = round.logits.shape[-1] > 65536
+        self.right(round, draft_probs=round.draft_probs * np.float32(0.3 if is_wide else 1))
+
     def no_last_column(self, round):
         if round.logits.shape[-1] % 1024 == 1:
             round.logits[..., -1] = -np.inf
