@@ -55,7 +55,7 @@ void TokenJudge::add_step(Emission emission, std::span<const TargetRow* const> r
   };
   for (std::size_t at = 0; at < drafts.size(); ++at) {
     if (drafts[at] < 0 || drafts[at] >= rows[at]->vocab_size())
-      return refuse_output(at, "follows a draft that is outside the vocabulary");
+      return refuse_output(at, "came with a draft that is outside the vocabulary");
   }
   if (count == 0) return refuse_output(0, "does not begin with a token");
   for (std::size_t at = 0; at < output.size(); ++at) {
@@ -97,7 +97,12 @@ std::string TokenJudge::name(std::int64_t token) const {
   return tokens_ == Tokens::are_named ? fmt::format("the token {}", token) : "a token";
 }
 
+bool TokenJudge::has_every_token() const {
+  return std::ranges::count(findings_, Check::valid, &Finding::check) == 0;
+}
+
 std::string TokenJudge::known_cause() const {
+  if (!has_every_token()) return "";
   if (has_one_prompt_) return "different requests share their noise, if only this workload fails";
   return name_cause(odds_of_verified_, odds_of_bonus_, rules_);
 }
@@ -106,7 +111,7 @@ Findings TokenJudge::findings(double false_alarm_rate) const {
   Findings findings = findings_;
   for (const auto& finding : {test_tokens(false_alarm_rate * (1 - kShareOfAcceptance)),
                               test_acceptance(false_alarm_rate * kShareOfAcceptance)}) {
-    if (finding) findings.emplace_back(*finding).round = last_round_;
+    if (finding && has_every_token()) findings.emplace_back(*finding).round = last_round_;
   }
   std::string cause = known_cause();
   for (Finding& finding : findings) {

@@ -58,6 +58,8 @@ class TokenJudge {
 
  private:
   [[nodiscard]] std::string name(std::int64_t token) const;
+  /// Once some were refused, the rest are a selection, which need not follow p.
+  [[nodiscard]] bool has_every_token() const;
   [[nodiscard]] std::string known_cause() const;
   [[nodiscard]] std::optional<Finding> test_tokens(double false_alarm_rate) const;
   [[nodiscard]] std::optional<Finding> test_acceptance(double false_alarm_rate) const;

@@ -38,9 +38,7 @@ bool has_nothing_to_compare(const Case& one, const Matrix& matrix, const Result&
 
 void note_baseline_gaps(const Matrix& matrix, Result& result) {
   if (!matrix.drafter.promise.deterministic)
-    return result.mark_skipped(
-        Check::baseline,
-        fmt::format("the {} does not promise to be deterministic", matrix.drafter.kind()));
+    return result.mark_skipped(Check::baseline, "the drafter does not promise to be deterministic");
   const auto newer = std::ranges::count_if(
       matrix.cases, [&](const Case& one) { return matrix.recorded && !matrix.is_gated(one); });
   if (newer > 0) {
@@ -59,7 +57,8 @@ void note_baseline_gaps(const Matrix& matrix, Result& result) {
 }
 
 void note_gaps_of_verifier(const Matrix& matrix, Result& result) {
-  result.mark_skipped(Check::oracle, "it is a drafter's");
+  for (const Check check : {Check::oracle, Check::baseline})
+    result.mark_skipped(check, "they are a drafter's");
   const FilterRules& rules = matrix.cases.front().requests->promise().filter_rules;
   for (const Filter filter : FilterRules().order) {
     if (!rules.has(filter))

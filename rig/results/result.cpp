@@ -1,7 +1,9 @@
 #include "rig/results/result.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
+#include "rig/workloads/workload.hpp"
 
 namespace lockstep {
 
@@ -23,9 +25,12 @@ bool Result::has_accept_step() const {
 }
 
 const CaseResult* Result::case_of_tokens() const {
-  const auto worth = [](const CaseResult& one) -> std::int64_t {
-    if (!one.lossless) return -1;
-    return one.verdict == Verdict::fail ? INT64_MAX : one.lossless->tokens;
+  const auto worth = [](const CaseResult& one) {
+    const bool gives_bound = std::ranges::any_of(all_workloads(), [&one](const Workload& known) {
+      return known.gives_bound && known.name == one.workload;
+    });
+    return std::tuple(one.lossless.has_value(), one.verdict == Verdict::fail, gives_bound,
+                      one.lossless.value_or(LosslessSummary()).tokens);
   };
   const auto best = std::ranges::max_element(cases, {}, worth);
   return best == cases.end() || !best->lossless ? nullptr : &*best;

@@ -121,7 +121,7 @@ struct Result {
   /// Whether it has the checks of emitted tokens to account for.
   [[nodiscard]] bool has_accept_step() const;
   /// The case whose tokens speak for the run: the first that failed, or else the one with the most.
-  /// Null if no tokens were tested.
+  /// The one that failed, or else that gives the bound. Null if no tokens were tested.
   [[nodiscard]] const CaseResult* case_of_tokens() const;
   /// The least version of the stored formats that can hold it.
   [[nodiscard]] int stored_version() const;

@@ -10,12 +10,10 @@ namespace {
 /// With one, a step that mixes positions up would pass.
 constexpr int kLeastRowsOfKind = 2;
 
-/// For a pool that has room for few. These first ones have every filter between them.
-constexpr int kLeastKinds = 7;
-
-std::vector<SamplingSettings> kinds_of_request(const Workload& workload, int vocab_size,
-                                               const FilterRules& rules) {
+/// Where a pool has room for few, the first ones have every filter between them.
+std::vector<SamplingSettings> kinds_in(const Workload& workload, int vocab_size) {
   if (workload.sampling == Sampling::greedy) return {{.temperature = 0}};
+  if (workload.top_k > 0) return {{.temperature = 2, .top_k = workload.top_k}};
   if (workload.sampling == Sampling::sampled) return {{.temperature = 1}};
   // clang-format off
   std::vector<SamplingSettings> kinds{
@@ -26,12 +24,16 @@ std::vector<SamplingSettings> kinds_of_request(const Workload& workload, int voc
       {1, 1},            {1, 16, 0.95F, 0.01F},   {2, 200},        {1.5F, 0, 0.5F},
       {1, 0, 0.99F},     {2, 0, 0.1F},            {0.01F},         {2, 0, 1, 0.5F}};
   // clang-format on
-  // A kernel may take another path for so large a top-k.
-  if (constexpr int kLargeTopK = 3000; vocab_size > kLargeTopK)
-    kinds.insert(kinds.begin() + kLeastKinds, {2, kLargeTopK});
   const int most_logits = workload.is_sweep ? 1 << 22 : 1 << 23;
-  kinds.resize(std::clamp<std::size_t>(most_logits / kLeastRowsOfKind / vocab_size, kLeastKinds,
-                                       kinds.size()));
+  kinds.resize(
+      std::clamp<std::size_t>(most_logits / kLeastRowsOfKind / vocab_size, 7, kinds.size()));
+  return kinds;
+}
+
+/// Without what the vocabulary or the step lacks.
+std::vector<SamplingSettings> kinds_of_request(const Workload& workload, int vocab_size,
+                                               const FilterRules& rules) {
+  std::vector<SamplingSettings> kinds = kinds_in(workload, vocab_size);
   for (SamplingSettings& kind : kinds) {
     kind.top_k = std::min<std::int64_t>(kind.top_k, vocab_size);
     for (const Filter filter : FilterRules().order) {

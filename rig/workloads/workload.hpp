@@ -58,6 +58,7 @@ struct Workload {
   /// Rises with each release that adds workloads, which older baselines can't have.
   int generation = 0;
   bool has_f32_logits = false;
+  int top_k = 0;  ///< All its requests have this one, and are so hot that all of it matters.
   /// Its requests are samples of one prompt, and so draw alike if they share any noise.
   bool has_one_prompt = false;
   bool gives_bound = false;  ///< In the default matrix it is held to `--bound`.

@@ -27,6 +27,11 @@ SAMPLED = [
     {"temperature": 0.8, "max_tokens": 350 + 3 * at, **filters}
     for at, filters in enumerate(8 * ({}, {"top_p": 0.9}, {"top_k": 20, "top_p": 0.95}))
 ]
+WAYS_TO_DRAFT = pytest.mark.parametrize(
+    "way",
+    [{"draft_temperature_scale": 0.5}, {"draft_sample_method": "greedy"}],
+    ids=["q", "argmax"],
+)
 
 
 @pytest.fixture
@@ -34,13 +39,14 @@ def model(request):
     return request.getfixturevalue(request.param)
 
 
-def drafted_by(model, method="probabilistic"):
+def drafted_by(model, **more):
     """By default it drafts from its whole softmax, so the target's filters reject some."""
     return {
         "method": "draft_model",
         "model": model,
         "num_speculative_tokens": 3,
-        "draft_sample_method": method,
+        "draft_sample_method": "probabilistic",
+        **more,
     }
 
 
@@ -97,18 +103,18 @@ def test_healthy_ranks_pass_and_so_do_their_tokens(model, mode):
         assert place in digests
 
 
-@pytest.mark.parametrize("method", ["probabilistic", "greedy"])
-def test_one_rank_with_a_poor_drafter_passes(qwen, other_qwen, method):
-    status, _ = generate(qwen, 1, "eager", SAMPLED, drafter=drafted_by(other_qwen, method))
+@WAYS_TO_DRAFT
+def test_one_rank_with_a_poor_drafter_passes(qwen, other_qwen, way):
+    status, _ = generate(qwen, 1, "eager", SAMPLED, drafter=drafted_by(other_qwen, **way))
     assert (status, result()["findings"]) == (0, [])
     assert 0 < result()["lossless"]["bound"] <= 0.05
 
 
-@pytest.mark.parametrize("method", ["probabilistic", "greedy"])
-def test_a_wrong_accept_rule_is_named_by_the_drafts_q(qwen, other_qwen, method, monkeypatch):
+@WAYS_TO_DRAFT
+def test_a_wrong_accept_rule_is_named_by_the_drafts_q(qwen, other_qwen, way, monkeypatch):
     monkeypatch.setenv("TEST_ACCEPTS_ALL", "1")
     unfiltered = SAMPLED[::3]
-    status, _ = generate(qwen, 1, "eager", unfiltered, drafter=drafted_by(other_qwen, method))
+    status, _ = generate(qwen, 1, "eager", unfiltered, drafter=drafted_by(other_qwen, **way))
     assert (status, result()["lossless"].get("cause")) == (1, "every draft was accepted")
 
 

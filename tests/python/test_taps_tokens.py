@@ -12,7 +12,7 @@ torch.manual_seed(0)
 torch.nn.LayerNorm(4)(torch.ones(1, 4))
 sender, batch, depth = TokenSender(0), 200, 2
 logits, draft_logits = torch.randn(batch, depth + 1, 16), torch.randn(batch * depth, 16)
-q = (draft_logits / 0.7).softmax(-1)
+q = (draft_logits / 0.35).softmax(-1)
 drafts = q.argmax(-1) if "{form}" == "tokens" else q.multinomial(1)[:, 0]
 bonus = (logits[:, -1] / 0.7).softmax(-1).multinomial(1)
 rows = [
@@ -20,7 +20,7 @@ rows = [
     for at in range(batch)
 ]
 sender.begin(0, rows, logits.flatten(0, 1))
-sender.add_drafts({{"q": q, "logits": draft_logits, "tokens": drafts}}["{form}"], "{form}" == "logits")
+sender.add_drafts(*{{"q": [q], "logits": [draft_logits, 0.5], "tokens": [drafts]}}["{form}"])
 sender.end(torch.cat([drafts.view(batch, depth), bonus], 1))
 """
 

@@ -91,7 +91,7 @@ def test_a_bias_that_is_no_known_fault_has_a_size_and_no_cause(bug):
         ("no_last_column", "support", {"workload": "accept-vocabs", "bound": 1, "rounds": 8}),
         ("logits_of_position_zero", "support", {"vocab": 65536, "batch": 16}),
         ("top_k_up_to_32", "lossless", {"bound": 0.01}),
-        ("no_top_k_above_1024", "support", {"workload": "accept-vocabs", "bound": 1, "rounds": 8}),
+        ("top_k_up_to_4096", "lossless", {"workload": "accept-top-k", "bound": 1, "rounds": 16}),
         ("same_noise_every_round", "lossless", {}),
         ("own_noise_on_each_rank", "equal", {"ranks": 2}),
         ("writes_nothing", "valid", {}),
@@ -122,6 +122,18 @@ def test_a_gpu_gives_a_real_vocabulary_a_close_bound():
     (wide,) = (case for case in cases if case["workload"] == "accept-wide")
     assert (wide["vocab_size"], wide["rounds"]) == (129280, 256)
     assert wide["lossless"]["bound"] < 0.04
+
+
+def test_the_tokens_that_are_left_after_a_refusal_are_not_accused():
+    report = failure_of(None, verifier="verifiers:LazyDrafts", workload="accept", drain_every=256)
+    assert [one.check for one in report.findings] == ["valid"]
+
+
+def test_the_stated_bound_is_that_of_the_case_with_every_setting():
+    data = lockstep.check(verifier="built-in", vocab=256, bound=0.1).data
+    by_workload = {case["workload"]: case.get("lossless") for case in data["cases"]}
+    assert by_workload["accept-alike"]["tokens"] > by_workload["accept"]["tokens"]
+    assert data["lossless"] == by_workload["accept"] | {"case": "accept-b64-d4"}
 
 
 def test_the_block_rule_passes():

@@ -35,8 +35,8 @@ class Buggy(Standard):
     def top_k_up_to_32(self, round):
         self.right(round, top_k=np.minimum(round.top_k, 32))
 
-    def no_top_k_above_1024(self, round):
-        self.right(round, top_k=np.where(round.top_k > 1024, 0, round.top_k))
+    def top_k_up_to_4096(self, round):
+        self.right(round, top_k=np.minimum(round.top_k, 4096))
 
     def lenient_in_wide_rows(self, round):
         is_wide = round.logits.shape[-1] > 65536
@@ -87,6 +87,18 @@ class Buggy(Standard):
 
     def hangs(self, round):
         time.sleep(1000)
+
+
+class LazyDrafts(Standard):
+    """It is lossless, but does not draw the drafts that it would not reach."""
+
+    draft = "own"
+
+    def run(self, round):
+        noise = self.random.standard_exponential(round.draft_probs.shape)
+        round.draft_tokens[...] = (round.draft_probs / noise).argmax(-1)
+        super().run(round)
+        round.draft_tokens[round.tokens[:, :-1] < 0] = -1
 
 
 class OtherOrder(Standard):

@@ -1,6 +1,7 @@
 """The accept step of transformers' assisted generation, behind its own logits warpers.
 
-It takes one request at a time and waits for the device, so on a GPU it needs `--mode eager`.
+It takes one request at a time and waits for the device, which no graph and no quiet round may do.
+So on a GPU it needs `--mode eager --no-cupti`.
 
 lockstep check --verifier lockstep.adapters.transformers:Assisted
 """
@@ -53,7 +54,7 @@ class Assisted(TorchVerifier):
 
     def __init__(self, context: Context) -> None:
         if context.captured:
-            raise Error("transformers' accept step can't be captured in a graph; give --mode eager")
+            raise Error("transformers' accept step waits for the GPU; give --mode eager --no-cupti")
         super().__init__(context)
         torch.manual_seed(0)  # The same on every rank.
 

@@ -63,6 +63,8 @@ class TokenWatch:
         self._numbers = itertools.count()
         self._seeds: set[int] = set()
         self._step = 0
+        scale = getattr(runner.vllm_config.speculative_config, "draft_temperature_scale", None)
+        self._draft_heat = 1.0 if scale is None else scale
         if is_v2:
             _wrap(type(runner.sampler), "__call__", around(self._begin_v2, self._end))
             _wrap(type(runner.rejection_sampler), "__call__", around(self._verify_v2, self._end))
@@ -165,7 +167,7 @@ class TokenWatch:
             drafts = slots.flatten(0, 1)
             draft_starts = (input_batch.idx_mapping_np * slots.shape[1]).tolist()
         self._begin(logits, input_batch.req_ids, starts, draft_starts)
-        self._sender.add_drafts(drafts, are_logits=draft_logits is not None)
+        self._sender.add_drafts(drafts, None if draft_logits is None else self._draft_heat)
 
     def _end(self, output: Foreign, *_: object, **__: object) -> None:
         self._sender.end(emitted_tokens(output))

@@ -50,7 +50,7 @@ class _Step:
     chosen: list[Rows]
     logits: Tensor
     drafts: Tensor = None
-    has_draft_logits: bool = False
+    draft_heat: float | None = None
     tokens: Tensor = None
 
 
@@ -74,17 +74,20 @@ class TokenSender:
 
     def begin(self, step: int, batch: Sequence[Rows], logits: Tensor) -> None:
         """Before the sampler, which may change the logits."""
+        if logits.shape[-1] == 0:
+            notes.leave_unchecked("the tokens of a model whose head samples without logits")
+            return
         chosen = self._choose(step, batch, _MOST_LOGITS_IN_A_STEP // logits.shape[-1])
         self._left_out += len(batch) - len(chosen)
         self._step = None
         if chosen:
             self._step = _Step(step, chosen, _to_host(logits, [one.logits for one in chosen]))
 
-    def add_drafts(self, drafts: Tensor, are_logits: bool = False) -> None:
-        """Their q, or its logits before the temperature; or their tokens, if they are verified as
-        certain."""
+    def add_drafts(self, drafts: Tensor, heat: float | None = None) -> None:
+        """Their q; or their tokens, if they are verified as certain. With `heat` they are logits,
+        whose softmax at so many times the request's temperature is q."""
         if self._step is not None:
-            self._step.has_draft_logits = are_logits
+            self._step.draft_heat = heat
             self._step.drafts = _to_host(drafts, [one.drafts for one in self._step.chosen])
 
     def end(self, tokens: Tensor) -> None:
@@ -155,8 +158,9 @@ def _arrays_of(step: _Step) -> dict[str, Tensor]:
             if drafted is None:
                 continue
             draft = step.drafts[drafted]
-            if step.has_draft_logits:  # A greedy row, or one that was never drafted, gets no q.
-                draft = (draft.float() / arrays["temperature"][row]).softmax(-1).nan_to_num(0)
+            if step.draft_heat is not None:  # A greedy row, or one that is unwritten, gets no q.
+                temperature = step.draft_heat * arrays["temperature"][row]
+                draft = (draft.float() / temperature).softmax(-1).nan_to_num(0)
             if draft.ndim == 1:
                 q[row, : len(draft)] = draft[: q.shape[1]].float().numpy()
             elif 0 <= int(draft) < q.shape[1]:
