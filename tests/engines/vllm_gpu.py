@@ -105,7 +105,7 @@ def test_healthy_ranks_pass_and_so_do_their_tokens(model, mode):
 
 @WAYS_TO_DRAFT
 def test_one_rank_with_a_poor_drafter_passes(qwen, other_qwen, way):
-    status, _ = generate(qwen, 1, "eager", SAMPLED, drafter=drafted_by(other_qwen, **way))
+    status, _ = generate(qwen, 1, "eager", 2 * SAMPLED, drafter=drafted_by(other_qwen, **way))
     assert (status, result()["findings"]) == (0, [])
     assert 0 < result()["lossless"]["bound"] <= 0.05
 
